@@ -1,0 +1,40 @@
+//! The elevation network: inference, and a training step with Adam.
+
+mod common;
+
+use criterion::Criterion;
+use ndarray::Array2;
+use soundward::{
+    elevation::{Loss, Model, Network, NetworkConfig},
+    nn::{
+        Builder, Optimiser, Pass, Trainer,
+        candle::{Device, Tensor},
+    },
+};
+
+const FEATURES: usize = 59;
+
+fn main() {
+    let criterion = &mut Criterion::default().configure_from_args();
+    common::case(criterion, "elevation", "infer_60s", || {
+        let cues = Array2::from_shape_vec((6000, FEATURES), common::noise(6000 * FEATURES)).unwrap();
+        let model = Model::built_in().unwrap();
+        move || model.predict(cues.view()).unwrap()
+    });
+    for batch in [60, 1024] {
+        common::case(criterion, "elevation", &format!("step_batch{batch}"), || {
+            let mut builder = Builder::training(0, Device::Cpu);
+            let network = Network::new(&mut builder, &NetworkConfig::paper(), FEATURES).unwrap();
+            let mut trainer =
+                Trainer::new(builder.finish().unwrap(), Optimiser::Adam { weight_decay: 0.0 }).unwrap();
+            let cues =
+                Tensor::from_vec(common::noise(batch * FEATURES), (batch, FEATURES), &Device::Cpu).unwrap();
+            let truth = Tensor::new(common::noise(batch), &Device::Cpu).unwrap();
+            move || {
+                let pass = Pass::training(0);
+                let loss = Loss::Squared.of(&network.forward(&cues, &pass).unwrap(), &truth).unwrap();
+                trainer.step(pass, &loss, 1e-5).unwrap()
+            }
+        });
+    }
+}

@@ -1,0 +1,62 @@
+//! Binaural cues as O'Dwyer, Bates and Boland use them: ILD, ITD, the cross-correlation function,
+//! gammatone energies and MFCC, in any combination.
+//!
+//! Channel 0 is the left ear. A source on the left has a positive ILD and a negative ITD.
+//!
+//! ```
+//! use soundward_binaural::{Audio, Binaural, Config, Cue};
+//!
+//! let left: Vec<f32> = (0..1600).map(|n| (n as f32 * 0.3).sin()).collect();
+//! let right: Vec<f32> = left.iter().map(|sample| sample / 10.0).collect();
+//! let audio = Audio::from_channels(&[left, right], 16_000)?;
+//!
+//! let mut cues = Binaural::new(Config::paper(&[Cue::Ild, Cue::Mfcc]))?;
+//! let features = cues.extract(&audio)?;
+//! assert_eq!(features.dim(), (9, 1 + 26));
+//! assert!((features[[0, 0]] - 20.0).abs() < 1e-3);
+//!
+//! // The same rows from a stream, with no allocation.
+//! for block in audio.samples().chunks(2 * 128) {
+//!     cues.push(block, |frame| assert_eq!(frame.features.len(), 27))?;
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod config;
+mod extractor;
+mod frame;
+
+pub use config::{Config, Cue, Gammatone, Mfcc};
+pub use extractor::{Binaural, CueFrame};
+pub use ndarray;
+pub use soundward_core::Audio;
+pub use soundward_dsp::MelScale;
+
+/// Why cues could not be computed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Error {
+    #[error(transparent)]
+    Audio(#[from] soundward_core::Error),
+    #[error("name at least one cue, and each only once")]
+    Cues,
+    #[error("there is no cue `{0}`: choose from ild, itd, ccf, gfe and mfcc")]
+    UnknownCue(String),
+    #[error(
+        "the window ({window}) must be from 2 to 65536 samples, and longer than the lag ({max_lag}); the hop ({hop}) from 1 to the window"
+    )]
+    Framing { window: usize, hop: usize, max_lag: usize },
+    #[error("the FFT size ({fft_size}) must be even, and from the window's length ({window}) to 65536")]
+    FftSize { fft_size: usize, window: usize },
+    #[error(
+        "{coefficients} coefficients from {bands} bands: use 1 to 512 bands, and no more coefficients than bands"
+    )]
+    Counts { bands: usize, coefficients: usize },
+    #[error(
+        "bands from {low_hz:.0} to {high_hz:.0} Hz do not fit under the Nyquist frequency of {nyquist_hz} Hz"
+    )]
+    Bands { low_hz: f32, high_hz: f32, nyquist_hz: f32 },
+    #[error("the audio is too short: {samples} samples, where one frame needs {needed}")]
+    TooShort { samples: usize, needed: usize },
+}

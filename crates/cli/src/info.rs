@@ -1,0 +1,125 @@
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use soundward::{
+    Ambiguity, MicArray,
+    crnn::Input,
+    io::{AudioReader, FeatureFile, has_extension, read_sofa},
+    nn::{ModelFile, Weights},
+};
+
+use crate::common::{self, AnyModel, say};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A file, or the name of a built-in model or array
+    #[arg(value_name = "FILE|NAME")]
+    subject: PathBuf,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Arguments {
+    pub fn run(self) -> Result<()> {
+        let facts = describe(&self.subject)?;
+        if self.json {
+            say!("{facts}");
+            return Ok(());
+        }
+        for (name, value) in facts.as_object().into_iter().flatten() {
+            say!(
+                "{name}: {}",
+                value.as_str().map_or(value.to_string(), |text| text.replace(char::is_control, " "))
+            );
+        }
+        Ok(())
+    }
+}
+
+fn describe(subject: &Path) -> Result<Value> {
+    let name = subject.to_string_lossy().to_lowercase();
+    if MicArray::preset(&name).is_some() || has_extension(subject, &["toml"]) {
+        return array(&common::array(subject)?);
+    }
+    if has_extension(subject, &["sofa"]) {
+        let sofa = read_sofa(subject)?;
+        let (directions, rate) = (sofa.head.directions(), sofa.head.sample_rate_hz());
+        let (low, high) = directions
+            .iter()
+            .map(|direction| direction.elevation_deg().round() + 0.0)
+            .fold((90f32, -90f32), |(low, high), angle| (low.min(angle), high.max(angle)));
+        return Ok(json!({
+            "kind": "head", "directions": directions.len(), "receivers": 2, "taps": sofa.taps, "sample_rate": rate, "elevation_range_deg": [low, high], "mirrored_in_file": sofa.mirrored,
+        }));
+    }
+    if has_extension(subject, &["h5", "hdf5"]) {
+        let file = FeatureFile::open(subject)?;
+        return Ok(json!({ "kind": "features", "shape": file.shape()?, "settings": file.settings() }));
+    }
+    if has_extension(subject, &["checkpoint"]) {
+        let file = ModelFile::load(subject)?;
+        return Ok(
+            json!({ "kind": file.kind(), "step": file.description()["step"], "settings": file.description()["config"] }),
+        );
+    }
+    if AnyModel::BUILT_IN.contains(&name.as_str()) || has_extension(subject, &["safetensors"]) {
+        return model(AnyModel::load(subject)?);
+    }
+    match AudioReader::open(subject) {
+        Ok(reader) => {
+            let (frames, rate) = (reader.frames()?, reader.sample_rate_hz());
+            Ok(
+                json!({ "kind": "audio", "channels": reader.channels(), "sample_rate": rate, "frames": frames, "duration_s": frames as f64 / f64::from(rate) }),
+            )
+        }
+        // A model file can have any name.
+        Err(error) => AnyModel::load(subject).map_or(Err(error.into()), model),
+    }
+}
+
+/// Goes through text, so that single-precision numbers stay short.
+fn settings(value: &impl serde::Serialize) -> Result<Value> {
+    Ok(serde_json::from_str(&serde_json::to_string(value)?)?)
+}
+
+fn array(array: &MicArray) -> Result<Value> {
+    let ambiguity = match array.ambiguity() {
+        Ambiguity::None => "none".into(),
+        Ambiguity::Mirror { normal } => format!(
+            "flat: sources are reported on the side of {:.2?}",
+            normal.vector().map(|axis| axis + 0.0)
+        ),
+        Ambiguity::Cone { axis } => format!("a line: only the angle to {:.2?} can be told", axis.vector()),
+    };
+    let mut facts = settings(array)?;
+    (facts["kind"], facts["aperture_m"], facts["ambiguity"]) =
+        ("array".into(), settings(&array.aperture_m())?, ambiguity.into());
+    Ok(facts)
+}
+
+fn model(model: AnyModel) -> Result<Value> {
+    let count = |weights: &Weights| weights.values().map(|tensor| tensor.elem_count()).sum::<usize>();
+    Ok(match model {
+        AnyModel::Crnn(model) => {
+            let blueprint = model.blueprint();
+            let features = match &blueprint.input {
+                Input::Salsa(config, _) => settings(config)?,
+                Input::Bands(bands) => settings(bands.config())?,
+            };
+            json!({
+                "kind": "crnn", "channels": blueprint.array.stream_channels(), "sample_rate": blueprint.input.sample_rate_hz(), "classes": blueprint.classes,
+                "weights": count(model.weights()), "trained_on": blueprint.trained_on, "array": settings(&blueprint.array)?,
+                "detection": settings(&blueprint.detection)?, "features": features, "network": settings(&blueprint.network)?,
+            })
+        }
+        AnyModel::Elevation(model) => {
+            let blueprint = model.blueprint();
+            json!({
+                "kind": "elevation", "channels": 2, "sample_rate": blueprint.cues.sample_rate_hz, "head": blueprint.head, "weights": count(model.weights()),
+                "trained_on": blueprint.trained_on, "features": settings(&blueprint.cues)?, "network": settings(&blueprint.network)?,
+            })
+        }
+    })
+}

@@ -1,0 +1,105 @@
+//! The `soundward` command. It parses, reports and prints; the crates do the work.
+
+mod batch;
+mod check;
+mod common;
+mod demo;
+mod evaluate;
+mod features;
+mod import;
+mod info;
+mod locate;
+mod progress;
+mod reproduce;
+mod rows;
+mod score;
+mod simulate;
+mod train;
+
+use std::{io::ErrorKind, num::NonZeroU16, process::ExitCode};
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+/// Tells where a sound comes from.
+///
+/// Azimuth is 0 in front and +90 at the left. Elevation is positive upward.
+#[derive(Parser)]
+#[command(name = "soundward", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Threads to use [default: one per core]
+    #[arg(long, global = true, value_name = "N", display_order = 100)]
+    threads: Option<NonZeroU16>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Simulate a scene, locate its source, and plot the result against the truth
+    Demo(demo::Arguments),
+    /// Print where the sounds in a recording come from
+    Locate(locate::Arguments),
+    /// Write SALSA or binaural features as HDF5 or NumPy files
+    Features(features::Arguments),
+    /// Write labelled scenes for an array or a head, in the TAU layout
+    Simulate(simulate::Arguments),
+    /// Train a model
+    #[command(subcommand)]
+    Train(train::Command),
+    /// Score label files against a reference
+    Score(score::Arguments),
+    /// Run a CRNN over a test set, clean and in noise, and print its scores
+    Evaluate(evaluate::Arguments),
+    /// Run a paper's experiment
+    #[command(subcommand)]
+    Reproduce(reproduce::Command),
+    /// Turn SALSA weights and their scaler into a model
+    Import(import::Arguments),
+    /// Describe a model, an array, or an audio, SOFA or feature file
+    Info(info::Arguments),
+    /// Check every GPU operation against the CPU, and time a training step
+    Check(check::Arguments),
+}
+
+fn run(arguments: Arguments) -> Result<()> {
+    let threads = arguments.threads.map_or(0, |threads| threads.get().into());
+    // With the main thread in the pool, one thread means one thread.
+    rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global()?;
+    match arguments.command {
+        Command::Demo(arguments) => arguments.run(),
+        Command::Locate(arguments) => arguments.run(),
+        Command::Features(arguments) => arguments.run(),
+        Command::Simulate(arguments) => arguments.run(),
+        Command::Train(command) => command.run(),
+        Command::Score(arguments) => arguments.run(),
+        Command::Evaluate(arguments) => arguments.run(),
+        Command::Reproduce(command) => command.run(),
+        Command::Import(arguments) => arguments.run(),
+        Command::Info(arguments) => arguments.run(),
+        Command::Check(arguments) => arguments.run(),
+    }
+}
+
+fn main() -> ExitCode {
+    // candle has a second pool, whose threads spin while they wait and ignore `--threads`.
+    #[allow(unsafe_code)]
+    // SAFETY: no other thread exists yet.
+    unsafe {
+        std::env::set_var("CANDLE_NUM_THREADS", "1");
+    }
+    match run(Arguments::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error)
+            if error
+                .downcast_ref::<std::io::Error>()
+                .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            common::note(format_args!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}

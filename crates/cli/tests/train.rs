@@ -1,0 +1,135 @@
+//! `train`, `evaluate` and `reproduce`, as a user runs them, at the smallest sizes.
+
+mod common;
+
+use std::{process::Stdio, time::Duration};
+
+use common::{Folder, stored};
+
+const TINY: &str = "--width 4 --batch-size 2 --chunk-seconds 1 --threads 2";
+
+#[test]
+fn a_run_that_is_killed_again_and_again_ends_as_one_left_alone() {
+    let folder = Folder::new();
+    folder.sounds();
+    let train = format!(
+        "train crnn --array tau --sounds sounds {TINY} --steps 150 --learn-loss-weights --checkpoint-every 0 --out"
+    );
+    folder.run(&format!("{train} alone"));
+    let saved_step = || {
+        soundward::nn::ModelFile::load(&folder.path("killed.checkpoint"))
+            .map_or(0, |file| file.description()["step"].as_u64().unwrap())
+    };
+    for signal in ["-KILL", "-INT", "-KILL"].into_iter().filter(|&signal| cfg!(unix) || signal == "-KILL") {
+        let (before, mut child) =
+            (saved_step(), folder.command(&format!("{train} killed")).stderr(Stdio::null()).spawn().unwrap());
+        while saved_step() < before + 5 {
+            assert!(child.try_wait().unwrap().is_none(), "the run ended early");
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        match signal {
+            "-KILL" => child.kill().unwrap(),
+            _ => assert!(
+                std::process::Command::new("sh")
+                    .arg("-c")
+                    .arg(format!("kill {signal} {}", child.id()))
+                    .status()
+                    .unwrap()
+                    .success()
+            ),
+        }
+        assert!(!child.wait().unwrap().success());
+    }
+    folder.run(&format!("{train} killed"));
+    assert!(folder.read("killed") == folder.read("alone") && !folder.path("killed.checkpoint").exists());
+    assert!(
+        folder.read("killed.log.csv") == folder.read("alone.log.csv")
+            && folder.path("killed.curves.png").exists()
+    );
+    folder.refuses(&format!("{train} alone"), "--force");
+}
+
+#[test]
+fn every_preset_trains_on_a_data_set_for_an_array_in_a_wider_stream() {
+    let folder = Folder::new();
+    folder.sounds();
+    folder.write(
+        "flat.toml",
+        "positions = [[0, 0, 0], [0.05, 0, 0], [0, 0.05, 0]]\nchannels = [1, 2, 3]\nstream_channels = 5",
+    );
+    for split in ["train", "validation", "test"] {
+        folder.run(&format!(
+            "simulate --array flat.toml --sounds sounds --scenes 2 --seconds 5 --split {split} --out set"
+        ));
+    }
+    for preset in ["compact", "streaming", "paper --augment", "salsa"] {
+        folder.run(&format!(
+            "train crnn --data set --array flat.toml {TINY} --steps 2 --out model --force --preset {preset}"
+        ));
+        assert_eq!(folder.json("info model")["classes"], serde_json::json!(["hiss", "hum", "whistle"]));
+        assert_eq!(folder.run("evaluate --model model --data set").matches("\n| ").count(), 4);
+    }
+    folder.run(&format!("train crnn --data set --array flat.toml {TINY} --steps 2 --out next --preset paper --from model --freeze body,gru"));
+    let tensor = |model: &str, name: &str| {
+        soundward::crnn::Model::load(folder.path(model)).unwrap().weights()[name].to_vec1::<f32>().unwrap()
+    };
+    assert!(
+        tensor("model", "body.1.0.first.mean") == tensor("next", "body.1.0.first.mean")
+            && tensor("model", "head.x.output.bias") != tensor("next", "head.x.output.bias")
+    );
+    folder.refuses("train crnn --data set --out other", "5 channel(s), but 4 are needed");
+    folder
+        .refuses("train crnn --data set --array flat.toml --from events --out other", "--from does not suit");
+    let output = folder
+        .command(&format!(
+            "train crnn --data set --array flat.toml {TINY} --steps 9 --learning-rate 1e30 --out other"
+        ))
+        .output()
+        .unwrap();
+    assert!(
+        String::from_utf8_lossy(&output.stderr).contains("is not finite") && !folder.path("other").exists()
+    );
+}
+
+#[test]
+fn an_elevation_model_learns_a_head() {
+    let folder = Folder::new();
+    folder.sounds();
+    folder.write("head.sofa", stored("head.sofa"));
+    let train = "train elevation --hrtf head.sofa --sounds sounds --classes hiss --validation sounds";
+    folder.run(&format!("{train} --steps 300 --batch-size 64 --out model"));
+    let log = String::from_utf8(folder.read("model.log.csv")).unwrap();
+    assert!(log.trim().rsplit(',').next().unwrap().parse::<f32>().unwrap() < 5.0, "{log}");
+    folder.run(&format!("{train} --steps 4 --preset paper --cues gfe,itd --out paper"));
+    folder.run(&format!("{train} --steps 4 --from model --freeze layer.0 --out next"));
+    folder.run("simulate --hrtf head.sofa --sounds sounds --scenes 1 --seconds 2 --out set");
+    assert!(
+        folder.run("locate set/mic_dev/dev-train/fold1_room1_mix001.wav --model next").lines().count() > 100
+    );
+    let info = folder.json("info head.sofa");
+    assert_eq!(
+        [&info["directions"], &info["receivers"], &info["taps"], &info["sample_rate"]],
+        [15, 2, 24, 16_000]
+    );
+}
+
+#[test]
+fn the_experiments_print_their_tables_and_draw_their_figures() {
+    let folder = Folder::new();
+    folder.sounds();
+    for split in ["train", "validation", "test"] {
+        folder.run(&format!(
+            "simulate --array tau --sounds sounds --scenes 1 --seconds 6 --split {split} --out set"
+        ));
+    }
+    let reproduce = "reproduce derivative --data set --scale small --seeds 1 --out results --steps";
+    let tables = folder.run(&format!("{reproduce} 1"));
+    assert!(tables.contains("Table II") && tables.matches("| -5 dB | Model").count() == 10, "{tables}");
+    assert!(folder.path("results/trajectories.png").exists() && folder.path("results/errors.png").exists());
+    folder.refuses(&format!("{reproduce} 2"), "other settings");
+    assert!(
+        folder
+            .run("reproduce fusion --model results/scratch-model1-seed1.safetensors --data set")
+            .contains("| Kalman with the derivatives |")
+    );
+}

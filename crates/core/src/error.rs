@@ -1,0 +1,39 @@
+use crate::{MAX_CHANNELS, SAMPLE_RATES_HZ};
+
+/// Why audio, an array or a head was refused.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Error {
+    #[error("{0} channels is outside the supported 1 to {MAX_CHANNELS}")]
+    ChannelCount(usize),
+    #[error(
+        "a sample rate of {0} Hz is outside the supported {min} to {max} Hz",
+        min = SAMPLE_RATES_HZ.start(), max = SAMPLE_RATES_HZ.end()
+    )]
+    SampleRate(u32),
+    #[error("{samples} samples do not make whole frames of {channels} channels")]
+    PartialFrame { samples: usize, channels: usize },
+    #[error("frame {frame} of channel {channel} is {value:e}, which is not a usable sample")]
+    BadSample { frame: u64, channel: usize, value: f32 },
+    #[error("the audio has {found} channel(s), but {expected} are needed")]
+    ChannelMismatch { expected: usize, found: usize },
+    #[error("an array needs 2 to {MAX_CHANNELS} microphones, not {0}")]
+    MicrophoneCount(usize),
+    #[error("the array is {0} m across, which is implausible: positions are in metres")]
+    ArraySize(f32),
+    #[error("microphones {0} and {1} have the same position")]
+    SamePosition(usize, usize),
+    #[error("microphone {microphone} is {distance_m} m from the centre, off the {radius_m} m sphere")]
+    OffSphere { microphone: usize, distance_m: f32, radius_m: f32 },
+    #[error(
+        "channels {channels:?} must name {microphones} different channels below {stream_channels}, counting from 0"
+    )]
+    ChannelMap { channels: Vec<usize>, microphones: usize, stream_channels: usize },
+    #[error(
+        "a head needs a pair of responses for each of its {directions} directions, not an array of shape {shape:?}"
+    )]
+    HeadShape { directions: usize, shape: [usize; 3] },
+    #[error("the head's responses are all zero or not finite")]
+    HeadValues,
+}

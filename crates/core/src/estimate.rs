@@ -1,0 +1,76 @@
+use crate::Direction;
+
+/// Label frames per second, as in the DCASE data sets.
+pub const LABEL_RATE_HZ: usize = 10;
+
+/// Where one source truly is during one 100 ms frame.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Label {
+    /// The frame, from 0.
+    pub frame: usize,
+    /// The index of the source's class.
+    pub class: usize,
+    /// Tells the sources of one recording apart.
+    pub track: usize,
+    /// The source's direction.
+    pub direction: Direction,
+}
+
+impl Label {
+    /// The same as an estimate, with no confidence.
+    pub fn estimate(&self) -> Estimate {
+        Estimate {
+            time_s: self.frame as f64 / LABEL_RATE_HZ as f64,
+            track: self.track,
+            class: Some(self.class),
+            azimuth_deg: Some(self.direction.azimuth_deg()),
+            elevation_deg: self.direction.elevation_deg(),
+            confidence: None,
+        }
+    }
+}
+
+/// Where one source seems to be at one moment. What a method does not estimate is `None`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Estimate {
+    /// The start of the time step. In `f64`, so that hours keep their milliseconds.
+    pub time_s: f64,
+    /// The same for as long as the same source is followed.
+    pub track: usize,
+    /// An index into the model's classes.
+    pub class: Option<usize>,
+    /// 0 in front, +90 at the left.
+    pub azimuth_deg: Option<f32>,
+    /// Positive upward.
+    pub elevation_deg: f32,
+    /// From 0 to 1.
+    pub confidence: Option<f32>,
+}
+
+impl Estimate {
+    /// The full direction, if the azimuth was estimated.
+    pub fn direction(&self) -> Option<Direction> {
+        Some(Direction::from_degrees(self.azimuth_deg?, self.elevation_deg))
+    }
+
+    /// The same as a label of the nearest frame, if it has a class and a full direction.
+    pub fn label(&self) -> Option<Label> {
+        Some(Label {
+            frame: (self.time_s * LABEL_RATE_HZ as f64).round() as usize,
+            class: self.class?,
+            track: self.track,
+            direction: self.direction()?,
+        })
+    }
+}
+
+/// One source over its whole life.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Track {
+    /// The start of its first time step.
+    pub start_s: f64,
+    /// The end of its last time step.
+    pub end_s: f64,
+    /// Its id, class, median direction and mean confidence, dated at the track's middle.
+    pub typical: Estimate,
+}

@@ -1,0 +1,54 @@
+//! The elevation of a sound from two ears, by the network of O'Dwyer, Bates and Boland.
+//!
+//! ```
+//! use soundward_elevation::{Audio, Locator, Model};
+//!
+//! let model = Model::built_in()?;
+//! let silence = Audio::new(vec![0.0; 2 * 16_000], 2, 16_000)?;
+//! assert!(model.locator().locate(&silence)?.is_empty());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod locator;
+mod model;
+mod network;
+mod scaler;
+mod train;
+
+pub use locator::ElevationLocator;
+pub use model::{Blueprint, Model};
+pub use ndarray;
+pub use network::{Network, NetworkConfig};
+pub use scaler::Scaling;
+pub use soundward_core::Audio;
+pub use soundward_track::Locator;
+pub use train::{Examples, Frames, Loss, Recipe, train};
+
+/// Why a model could not be built, trained or run.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Error {
+    #[error(transparent)]
+    Audio(#[from] soundward_core::Error),
+    #[error(transparent)]
+    Features(#[from] soundward_binaural::Error),
+    #[error(transparent)]
+    Network(#[from] soundward_nn::Error),
+    #[error("a network needs at most 16 hidden layers, each 1 to 4096 wide, not {0:?}")]
+    Layers(Vec<usize>),
+    #[error("the model reads {expected} features a frame, not {found}")]
+    Width { expected: usize, found: usize },
+    #[error("the training frames are too few, or not finite, to fit a scaler to")]
+    Scaler,
+    #[error("the network's output is not finite: its weights are unusable")]
+    NotFinite,
+    #[error(transparent)]
+    Examples(Box<dyn std::error::Error + Send + Sync>),
+}
+
+impl From<soundward_nn::candle::Error> for Error {
+    fn from(error: soundward_nn::candle::Error) -> Self {
+        Self::Network(error.into())
+    }
+}

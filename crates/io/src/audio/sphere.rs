@@ -1,0 +1,48 @@
+//! NIST SPHERE, which TIMIT's `.WAV` files are.
+
+use std::{fs::File, io::Read};
+
+use super::{
+    Format,
+    pcm::{Encoding, Pcm},
+};
+use crate::Cause;
+
+const MAX_HEADER_BYTES: u64 = 1 << 14;
+
+pub(super) fn open(mut file: File) -> Result<(Format, Pcm), Cause> {
+    let mut bytes = Vec::new();
+    (&mut file).take(MAX_HEADER_BYTES).read_to_end(&mut bytes)?;
+    let text = String::from_utf8_lossy(&bytes);
+    let (header, _) =
+        text.split_once("end_head").ok_or_else(|| Cause::malformed("SPHERE", "its header has no end"))?;
+    // Each field is a line of a name, a type and a value.
+    let field = |name: &str| {
+        header.lines().find(|line| line.split(' ').next() == Some(name))?.split_whitespace().nth(2)
+    };
+    let number = |text: Option<&str>, name: &str| {
+        text.and_then(|text| text.trim().parse::<u32>().ok())
+            .ok_or_else(|| Cause::malformed("SPHERE", format!("it has no usable {name}")))
+    };
+    let [channels, sample_rate_hz, frames, width] =
+        ["channel_count", "sample_rate", "sample_count", "sample_n_bytes"]
+            .map(|name| number(field(name), name));
+    let encoding = match (field("sample_coding").unwrap_or("pcm"), width?, field("sample_byte_format")) {
+        ("pcm", 2, Some("01")) => Encoding::I16,
+        ("pcm", 2, Some("10")) => Encoding::I16BigEndian,
+        ("ulaw" | "mu-law", 1, _) => Encoding::MuLaw,
+        ("alaw", 1, _) => Encoding::ALaw,
+        (coding, width, order) => {
+            return Err(Cause::Unsupported(format!(
+                "SPHERE with {width}-byte samples coded as `{coding}` in the order `{}`",
+                order.unwrap_or("?")
+            )));
+        }
+    };
+    let format = Format {
+        channels: channels? as usize,
+        sample_rate_hz: sample_rate_hz?,
+        frames: Some(frames?.into()),
+    };
+    Pcm::open(file, format, encoding, number(header.lines().nth(1), "header length")?.into())
+}

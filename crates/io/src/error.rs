@@ -1,0 +1,60 @@
+use std::path::{Path, PathBuf};
+
+/// A file, and what is wrong with it.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {cause}", path.display())]
+pub struct Error {
+    /// The file or folder.
+    pub path: PathBuf,
+    /// The trouble.
+    pub cause: Cause,
+}
+
+impl Error {
+    /// Blames a file.
+    pub fn new(path: &Path, cause: impl Into<Cause>) -> Self {
+        Self { path: path.into(), cause: cause.into() }
+    }
+}
+
+/// What is wrong with a file.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Cause {
+    #[error(transparent)]
+    System(#[from] std::io::Error),
+    #[error(transparent)]
+    Contents(#[from] soundward_core::Error),
+    #[error("the file is empty")]
+    Empty,
+    #[error("the file has no samples")]
+    NoSamples,
+    #[error("the file is truncated: it ends after {found} of its {declared} frames")]
+    Truncated { declared: u64, found: u64 },
+    #[error("not a readable {format} file: {reason}")]
+    Malformed { format: &'static str, reason: String },
+    #[error("{0} is not supported")]
+    Unsupported(String),
+    #[error("line {line}: {reason}")]
+    Line { line: usize, reason: String },
+    #[error("`{name}` has the shape {shape:?}, but {expected} is needed")]
+    Shape { name: String, shape: Vec<usize>, expected: &'static str },
+    #[error("`{name}` claims {values} values, and the limit is {limit}")]
+    TooLarge { name: String, values: u64, limit: u64 },
+    #[error(
+        "format version {found} is newer than the {supported} that this release reads: upgrade Soundward"
+    )]
+    NewerFormat { found: u64, supported: u64 },
+}
+
+impl Cause {
+    pub(crate) fn malformed(format: &'static str, reason: impl ToString) -> Self {
+        Self::Malformed { format, reason: reason.to_string() }
+    }
+}
+
+/// Runs `work`, and names `path` in its error.
+pub(crate) fn in_file<T>(path: &Path, work: impl FnOnce() -> Result<T, Cause>) -> Result<T, Error> {
+    work().map_err(|cause| Error::new(path, cause))
+}

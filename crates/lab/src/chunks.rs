@@ -1,0 +1,298 @@
+//! Training examples for the CRNN, from simulated or recorded chunks.
+
+use rayon::prelude::*;
+use soundward_core::{Ambiguity, Audio, LABEL_RATE_HZ, MicArray, Receiver, seeded};
+use soundward_crnn::{
+    self as crnn, Blueprint, Detection, Example, Examples, Fusion, Input, Kalman, NetworkConfig, Recipe,
+    Targets, augment,
+};
+use soundward_io::{AudioReader, read_labels};
+use soundward_salsa::{self as salsa, Salsa, ScalerFit};
+use soundward_sim::{Pool, PoolConfig, SceneConfig, Simulator, Sounds};
+
+use crate::{
+    Dataset, Error, Split,
+    cache::{EpochCache, shuffled},
+    dataset::Entry,
+    sounds::describe,
+};
+
+const SIMULATED_VALIDATION_CHUNKS: usize = 192;
+/// The scaler is fitted to this many training chunks.
+const SCALER_CHUNKS: usize = 256;
+/// SALSA starts a training chunk every half second.
+const CHUNK_HOP_FRAMES: usize = 5;
+
+/// Equally long pieces of audio, a channel per microphone, with their targets.
+pub trait Chunks: Sync {
+    /// The data, in words.
+    fn describe(&self) -> String;
+
+    /// The number of held-out chunks.
+    fn validation_count(&self) -> usize;
+
+    /// A chunk of the endless training sequence, or a held-out one.
+    fn chunk(&self, split: Split, index: usize) -> Result<(Audio, Targets), Error>;
+}
+
+/// Fresh scenes for an array, remixed from a pool of events.
+pub struct SimulatedScenes {
+    training: Pool,
+    validation: Option<Simulator>,
+    ambiguity: Ambiguity,
+    classes: usize,
+    frames: usize,
+    description: String,
+}
+
+impl SimulatedScenes {
+    /// A flat array hears both its sides alike, and learns to answer the upper one.
+    pub fn new(
+        array: &MicArray,
+        sounds: impl Sounds + 'static,
+        validation: Option<impl Sounds + 'static>,
+        config: SceneConfig,
+        recipe: &Recipe,
+    ) -> Result<Self, Error> {
+        if let Ambiguity::Cone { .. } = array.ambiguity() {
+            return Err(Error::Settings(
+                "the microphones lie on a line, which cannot tell a direction in space".into(),
+            ));
+        }
+        if let Some(other) = validation.as_ref().filter(|other| other.classes() != sounds.classes()) {
+            return Err(Error::Settings(format!(
+                "the validation sounds have the classes {:?}, and the training sounds {:?}",
+                other.classes(),
+                sounds.classes()
+            )));
+        }
+        let receiver = Receiver::Array(array.clone());
+        Ok(Self {
+            description: format!("simulated rooms with these sounds (clips): {}", describe(&sounds)),
+            classes: sounds.classes().len(),
+            validation: validation
+                .map(|sounds| {
+                    Simulator::new(&receiver, sounds, SceneConfig { augment: false, ..config.clone() })
+                })
+                .transpose()?,
+            training: Pool::new(
+                Simulator::new(&receiver, sounds, config)?,
+                PoolConfig::default(),
+                recipe.fit.seed,
+            ),
+            ambiguity: array.ambiguity(),
+            frames: recipe.chunk_frames,
+        })
+    }
+}
+
+impl Chunks for SimulatedScenes {
+    fn describe(&self) -> String {
+        self.description.clone()
+    }
+
+    fn validation_count(&self) -> usize {
+        self.validation.as_ref().map_or(0, |_| SIMULATED_VALIDATION_CHUNKS)
+    }
+
+    fn chunk(&self, split: Split, index: usize) -> Result<(Audio, Targets), Error> {
+        let mut scene = match self.validation.as_ref().filter(|_| split != Split::Train) {
+            Some(simulator) => simulator.scene(0, index as u64, self.frames)?,
+            None => self.training.scene(index as u64, self.frames)?,
+        };
+        if let Ambiguity::Mirror { normal } = self.ambiguity {
+            let below = scene.labels.iter_mut().filter(|label| normal.dot(label.direction.vector()) < 0.0);
+            below.for_each(|label| label.direction = label.direction.mirrored(normal));
+        }
+        Ok((scene.audio, Targets::new(&scene.labels, self.frames, self.classes)?))
+    }
+}
+
+/// The chunks of one split: where each file's start in the count of all.
+struct Index {
+    entries: Vec<(Entry, usize)>,
+    starts: Vec<usize>,
+    hop: usize,
+}
+
+impl Index {
+    fn new(entries: Vec<Entry>, array: &MicArray, frames: usize, hop: usize) -> Result<Self, Error> {
+        let mut index = Self { entries: Vec::new(), starts: vec![0], hop };
+        for entry in entries {
+            let reader = AudioReader::open(entry.audio()?)?;
+            if reader.channels() != array.stream_channels() {
+                return Err(Error::data(
+                    entry.audio()?,
+                    soundward_core::Error::ChannelMismatch {
+                        expected: array.stream_channels(),
+                        found: reader.channels(),
+                    },
+                ));
+            }
+            let length =
+                (reader.frames()? * LABEL_RATE_HZ as u64 / u64::from(reader.sample_rate_hz())) as usize;
+            // The last chunk is aligned with the end, and a short file is filled up with silence.
+            let last_start = length.saturating_sub(frames);
+            index.starts.push(index.count() + 1 + last_start.div_ceil(hop));
+            index.entries.push((entry, last_start));
+        }
+        Ok(index)
+    }
+
+    fn count(&self) -> usize {
+        self.starts[self.starts.len() - 1]
+    }
+
+    fn find(&self, chunk: usize) -> (&Entry, usize) {
+        let file = self.starts.partition_point(|&start| start <= chunk) - 1;
+        let (entry, last_start) = &self.entries[file];
+        (entry, ((chunk - self.starts[file]) * self.hop).min(*last_start))
+    }
+}
+
+/// Chunks of a data set, read from its files as they are needed and shuffled for each epoch.
+pub struct RecordedChunks {
+    training: Index,
+    validation: Index,
+    order: EpochCache<Vec<u32>>,
+    array: MicArray,
+    classes: usize,
+    frames: usize,
+    seed: u64,
+}
+
+impl RecordedChunks {
+    /// Checks every file's header.
+    pub fn new(dataset: &Dataset, array: &MicArray, classes: usize, recipe: &Recipe) -> Result<Self, Error> {
+        dataset.recordings(Split::Train)?;
+        let frames = recipe.chunk_frames.max(1);
+        Ok(Self {
+            training: Index::new(dataset.entries(Split::Train), array, frames, CHUNK_HOP_FRAMES)?,
+            validation: Index::new(dataset.entries(Split::Validation), array, frames, frames)?,
+            order: EpochCache::new(),
+            array: array.clone(),
+            classes,
+            frames,
+            seed: recipe.fit.seed,
+        })
+    }
+}
+
+impl Chunks for RecordedChunks {
+    fn describe(&self) -> String {
+        format!("{} chunks of {} labelled recordings", self.training.count(), self.training.entries.len())
+    }
+
+    fn validation_count(&self) -> usize {
+        self.validation.count()
+    }
+
+    fn chunk(&self, split: Split, index: usize) -> Result<(Audio, Targets), Error> {
+        let (entry, first) = if split == Split::Train {
+            let (epoch, count) = (index / self.training.count(), self.training.count());
+            self.training.find(
+                self.order.get(epoch, || Ok::<_, Error>(shuffled(count, self.seed, epoch)))?[index % count]
+                    as usize,
+            )
+        } else {
+            self.validation.find(index)
+        };
+        let reader = AudioReader::open(entry.audio()?)?;
+        let rate_hz = reader.sample_rate_hz();
+        let samples = |frames: usize| (frames * rate_hz as usize).div_ceil(LABEL_RATE_HZ);
+        let audio = reader.read(samples(first) as u64, samples(self.frames) as u64)?;
+        let audio = self.array.microphones_of(audio)?.resized(samples(self.frames));
+        let targets = Targets::new(&read_labels(&entry.labels)?, first + self.frames, self.classes)
+            .map_err(|error| Error::data(&entry.labels, error))?;
+        Ok((audio, targets.excerpt(first, self.frames)))
+    }
+}
+
+/// Chunks as a network's features.
+pub struct ChunkExamples {
+    chunks: Box<dyn Chunks>,
+    input: Input,
+    augmentation: Option<(MicArray, u64)>,
+}
+
+impl ChunkExamples {
+    /// With features that are ready, such as another model's.
+    pub fn new(chunks: Box<dyn Chunks>, input: Input) -> Self {
+        Self { chunks, input, augmentation: None }
+    }
+
+    /// With SALSA features, whose scaler is fitted to training chunks alone.
+    pub fn with_salsa(chunks: Box<dyn Chunks>, config: salsa::Config) -> Result<Self, Error> {
+        let (extractor, mut fit) = (Salsa::new(config.clone())?, ScalerFit::new(&config));
+        for first in (0..SCALER_CHUNKS).step_by(16) {
+            let extract = |index| Ok(extractor.extract(&chunks.chunk(Split::Train, index)?.0)?);
+            for features in
+                (first..first + 16).into_par_iter().map(extract).collect::<Result<Vec<_>, Error>>()?
+            {
+                fit.add(features.view())?;
+            }
+        }
+        Ok(Self::new(chunks, Input::Salsa(config, fit.finish()?)))
+    }
+
+    /// Applies SALSA's augmentations to the training examples.
+    pub fn augmented(self, array: &MicArray, seed: u64) -> Result<Self, Error> {
+        match self.input {
+            Input::Salsa(..) => Ok(Self { augmentation: Some((array.clone(), seed)), ..self }),
+            _ => Err(Error::Settings(
+                "SALSA's augmentations need SALSA features: use the preset `salsa` or `paper`".into(),
+            )),
+        }
+    }
+
+    /// A model for these examples.
+    pub fn blueprint(&self, network: NetworkConfig, array: MicArray, classes: Vec<String>) -> Blueprint {
+        let fusion = match network {
+            NetworkConfig { masks: Some(_), .. } if network.body.causal => Fusion::Kalman(Kalman::FILTER),
+            NetworkConfig { masks: Some(_), .. } => Fusion::Kalman(Kalman::SMOOTHER),
+            NetworkConfig { derivatives: 0, .. } => Fusion::None,
+            _ => Fusion::Paper,
+        };
+        Blueprint {
+            input: self.input.clone(),
+            network,
+            array,
+            classes,
+            detection: Detection::with_fusion(fusion),
+            trained_on: self.chunks.describe(),
+        }
+    }
+
+    fn example(&self, split: Split, index: usize) -> Result<Example, crnn::Error> {
+        let (audio, targets) =
+            self.chunks.chunk(split, index).map_err(|error| crnn::Error::Examples(error.into()))?;
+        Ok(Example { features: self.input.extract(&audio)?, targets })
+    }
+}
+
+impl Examples for ChunkExamples {
+    fn identity(&self) -> String {
+        format!(
+            "{}; {} held out; augmented: {}",
+            self.chunks.describe(),
+            self.validation_count(),
+            self.augmentation.is_some()
+        )
+    }
+
+    fn training(&self, index: u64) -> Result<Example, crnn::Error> {
+        let mut example = self.example(Split::Train, index as usize)?;
+        if let Some((array, seed)) = &self.augmentation {
+            augment(&mut example, array, &mut seeded(*seed, "augmentation", index));
+        }
+        Ok(example)
+    }
+
+    fn validation_count(&self) -> usize {
+        self.chunks.validation_count()
+    }
+
+    fn validation(&self, index: usize) -> Result<Example, crnn::Error> {
+        self.example(Split::Validation, index)
+    }
+}

@@ -1,0 +1,271 @@
+//! Sounds through a measured head, as frames for the elevation network.
+
+use ndarray::{Array2, Axis};
+use rand::Rng;
+use rayon::prelude::*;
+use serde::Serialize;
+use soundward_binaural::{self as binaural, Binaural};
+use soundward_core::{Audio, Direction, Head, Random, seeded};
+use soundward_dsp::{Convolver, resample_head};
+use soundward_elevation::{self as elevation, Examples, Frames};
+use soundward_sim::{Sounds, Span};
+
+use crate::{
+    Error,
+    cache::{EpochCache, shuffled},
+    sounds::describe,
+};
+
+/// A measurement this near one of the paper's directions stands for it.
+const GRID_TOLERANCE_DEG: f32 = 0.5;
+
+/// The paper's 555 directions: azimuths from -90° to 90° by 5, and elevations from -70° to 70° by 10.
+pub fn paper_directions() -> impl Iterator<Item = Direction> {
+    (-7..=7).flat_map(|row| {
+        (-18..=18).map(move |column| Direction::from_degrees(5.0 * column as f32, 10.0 * row as f32))
+    })
+}
+
+/// Renders sounds through a head's measured responses.
+pub struct HeadRenderer {
+    head: Head,
+    directions: Vec<Direction>,
+}
+
+impl HeadRenderer {
+    /// Resamples the responses.
+    pub fn new(head: &Head, sample_rate_hz: u32) -> Result<Self, Error> {
+        let measured =
+            |&wanted: &Direction| head.nearest(wanted).0.angle_to_deg(wanted) <= GRID_TOLERANCE_DEG;
+        let mut directions: Vec<_> = paper_directions().collect();
+        if !directions.iter().all(measured) {
+            let in_range = |direction: &Direction| {
+                direction.vector()[0] > -1e-3 && direction.elevation_deg().abs() < 70.0 + GRID_TOLERANCE_DEG
+            };
+            directions = head.directions().iter().copied().filter(in_range).collect();
+        }
+        if directions
+            .iter()
+            .all(|direction| (direction.elevation_deg() - directions[0].elevation_deg()).abs() < 1.0)
+        {
+            return Err(Error::Settings(
+                "the head was not measured at two elevations in front, so there is nothing to learn".into(),
+            ));
+        }
+        Ok(Self { head: resample_head(head, sample_rate_hz)?, directions })
+    }
+
+    /// The paper's directions if the head has them all, and otherwise its own in the same range.
+    pub fn directions(&self) -> &[Direction] {
+        &self.directions
+    }
+
+    /// A mono sound at the renderer's rate, from the nearest measured direction.
+    pub fn render(&self, sound: &[f32], direction: Direction) -> Result<Audio, Error> {
+        let response = self.head.nearest(direction).1;
+        let (convolver, mut ears) =
+            (Convolver::new(sound, response.ncols()), [vec![0.0; sound.len()], vec![0.0; sound.len()]]);
+        response
+            .rows()
+            .into_iter()
+            .zip(&mut ears)
+            .for_each(|(response, ear)| convolver.add_to(&response.to_vec(), ear));
+        Ok(Audio::from_channels(&ears, self.head.sample_rate_hz())?)
+    }
+
+    /// The frames of `config.clips` random excerpts from each direction, a clip after another.
+    pub fn frames(
+        &self,
+        cues: &Binaural,
+        sounds: &dyn Sounds,
+        config: &HeadFramesConfig,
+        seed: u64,
+    ) -> Result<Frames, Error> {
+        let (length, width) = (config.clip_length(cues.config()), cues.config().width());
+        let elevation = |clip: usize| self.directions[clip / config.clips].elevation_deg();
+        let clips = self.directions.len() * config.clips;
+        let mut values = vec![0.0; clips * config.clip_frames * width];
+        values.par_chunks_mut(config.clip_frames * width).enumerate().try_for_each_with(
+            cues.clone(),
+            |cues, (clip, out)| {
+                let random = &mut seeded(seed, "head clip", clip as u64);
+                // The run-up lets the response fill before the first frame.
+                let run_up = self.head.responses().dim().2.min(length);
+                let audio = self.render(
+                    &excerpt(sounds, run_up + length, random)?,
+                    self.directions[clip / config.clips],
+                )?;
+                let mut samples = audio.samples()[2 * run_up..].to_vec();
+                if config.augment {
+                    vary(&mut samples, random);
+                }
+                let mut rows = out.chunks_mut(width);
+                cues.reset();
+                Ok::<_, Error>(cues.push(&samples, |frame| {
+                    rows.next().into_iter().for_each(|row| row.copy_from_slice(frame.features))
+                })?)
+            },
+        )?;
+        Ok(Frames {
+            cues: Array2::from_shape_vec((clips * config.clip_frames, width), values)
+                .expect("sized to the shape"),
+            elevations_deg: (0..clips * config.clip_frames)
+                .map(|frame| elevation(frame / config.clip_frames))
+                .collect(),
+        })
+    }
+}
+
+/// A stretch of a random clip, which is repeated if it is too short.
+fn excerpt(sounds: &dyn Sounds, length: usize, random: &mut Random) -> Result<Vec<f32>, Error> {
+    let mut below = |count: usize| random.random_range(0..count as u64) as usize;
+    let class = below(sounds.classes().len());
+    let clip = sounds.clip(class, below(sounds.clips(class)))?;
+    Ok(clip[below(clip.len().saturating_sub(length) + 1)..]
+        .iter()
+        .chain(clip.iter().cycle())
+        .take(length)
+        .copied()
+        .collect())
+}
+
+/// Changes the level, and sometimes rounds to 16 bits as a user's file would be.
+fn vary(samples: &mut [f32], random: &mut Random) {
+    let (gain, rounds) = (10f32.powf(Span(-24.0, 18.0).draw(random) / 20.0), random.random_bool(0.25));
+    samples.iter_mut().for_each(|sample| {
+        *sample = if rounds { (*sample * gain * 32768.0).round_ties_even() / 32768.0 } else { *sample * gain }
+    });
+}
+
+/// What one epoch of frames is made of.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct HeadFramesConfig {
+    /// Excerpts from each direction.
+    pub clips: usize,
+    /// Frames in an excerpt.
+    pub clip_frames: usize,
+    /// Draws new excerpts for each epoch, at varied levels and precisions.
+    pub augment: bool,
+}
+
+impl HeadFramesConfig {
+    /// The paper's: the same five utterances per direction in every epoch, here 3 s each.
+    pub const PAPER: Self = Self { clips: 5, clip_frames: 300, augment: false };
+    /// Many short excerpts, never the same twice.
+    pub const TUNED: Self = Self { clips: 16, clip_frames: 24, augment: true };
+    /// For held-out speakers: four excerpts of a quarter of a second.
+    pub const VALIDATION: Self = Self { clips: 4, clip_frames: 24, augment: false };
+
+    fn clip_length(&self, cues: &binaural::Config) -> usize {
+        cues.window + (self.clip_frames - 1) * cues.hop
+    }
+}
+
+/// Shuffled training frames. Only one epoch is in memory, however many sounds there are.
+pub struct HeadFrames {
+    renderer: HeadRenderer,
+    cues: Binaural,
+    sounds: Box<dyn Sounds>,
+    config: HeadFramesConfig,
+    seed: u64,
+    validation: Frames,
+    frames: EpochCache<Frames>,
+    order: EpochCache<Vec<u32>>,
+}
+
+impl HeadFrames {
+    /// The sounds must have the cues' sample rate.
+    pub fn new(
+        head: &Head,
+        cues: binaural::Config,
+        sounds: impl Sounds + 'static,
+        validation: Option<&dyn Sounds>,
+        config: HeadFramesConfig,
+        seed: u64,
+    ) -> Result<Self, Error> {
+        let rates_agree = [Some(&sounds as &dyn Sounds), validation]
+            .into_iter()
+            .flatten()
+            .all(|sounds| sounds.sample_rate_hz() == cues.sample_rate_hz);
+        if !rates_agree || config.clips == 0 || config.clip_frames == 0 {
+            return Err(Error::Settings(format!(
+                "an epoch needs at least one frame of one clip, from sounds at {} Hz",
+                cues.sample_rate_hz
+            )));
+        }
+        let (renderer, cues) = (HeadRenderer::new(head, cues.sample_rate_hz)?, Binaural::new(cues)?);
+        let validation = validation
+            .map(|sounds| renderer.frames(&cues, sounds, &HeadFramesConfig::VALIDATION, 0))
+            .transpose()?
+            .unwrap_or_default();
+        Ok(Self {
+            renderer,
+            cues,
+            sounds: Box::new(sounds),
+            config,
+            seed,
+            validation,
+            frames: EpochCache::new(),
+            order: EpochCache::new(),
+        })
+    }
+
+    /// The frames in an epoch.
+    pub fn epoch_frames(&self) -> usize {
+        self.renderer.directions.len() * self.config.clips * self.config.clip_frames
+    }
+
+    /// The data, in words.
+    pub fn describe(&self) -> String {
+        format!(
+            "{} directions in front, anechoic, with these sounds (clips): {}",
+            self.renderer.directions.len(),
+            describe(&*self.sounds)
+        )
+    }
+
+    fn gather(&self, first: usize, count: usize) -> Result<Frames, Error> {
+        let (mut batch, size) = (
+            Frames { cues: Array2::zeros((0, self.cues.config().width())), elevations_deg: Vec::new() },
+            self.epoch_frames(),
+        );
+        while batch.elevations_deg.len() < count {
+            let next = first + batch.elevations_deg.len();
+            let (epoch, draw) = (next / size, if self.config.augment { next / size } else { 0 });
+            let frames = self.frames.get(draw, || {
+                self.renderer.frames(
+                    &self.cues,
+                    &*self.sounds,
+                    &self.config,
+                    seeded(self.seed, "epoch", draw as u64).random(),
+                )
+            })?;
+            let order = self.order.get(epoch, || Ok::<_, Error>(shuffled(size, self.seed, epoch)))?;
+            let rows: Vec<usize> =
+                order[next % size..].iter().take(first + count - next).map(|&row| row as usize).collect();
+            batch.cues.append(Axis(0), frames.cues.select(Axis(0), &rows).view()).expect("equal widths");
+            batch.elevations_deg.extend(rows.iter().map(|&row| frames.elevations_deg[row]));
+        }
+        Ok(batch)
+    }
+}
+
+impl Examples for HeadFrames {
+    fn identity(&self) -> String {
+        let energy = self.renderer.head.responses().fold(0.0, |sum, &tap| sum + f64::from(tap).powi(2));
+        soundward_nn::identity(&(
+            self.describe(),
+            &self.config,
+            format!("{energy:.3e}"),
+            self.validation.elevations_deg.len(),
+        ))
+    }
+
+    fn training(&self, first: usize, count: usize) -> Result<Frames, elevation::Error> {
+        self.gather(first, count).map_err(|error| elevation::Error::Examples(error.into()))
+    }
+
+    fn validation(&self) -> &Frames {
+        &self.validation
+    }
+}

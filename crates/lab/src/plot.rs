@@ -1,0 +1,163 @@
+//! Plots as PNG or SVG, by the path's extension. They need no system fonts.
+
+use std::{collections::BTreeMap, path::Path};
+
+use kuva::prelude::*;
+use soundward_core::{Estimate, PendingFile};
+use soundward_io::has_extension;
+use soundward_nn::Record;
+
+use crate::Error;
+
+const COLOURS: [&str; 12] = [
+    "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#882255", "#999933", "#332288",
+    "#44aa99", "#661100", "#aa4499",
+];
+const TRUTH_COLOUR: &str = "#c4c4c4";
+/// More points than this in a series are thinned out.
+const MAX_POINTS: usize = 5000;
+
+/// Fails unless a plot can be written under this name.
+pub fn check_path(path: &Path) -> Result<(), Error> {
+    if has_extension(path, &["png", "svg"]) {
+        Ok(())
+    } else {
+        Err(Error::data(path, "a plot's name must end in .png or .svg"))
+    }
+}
+
+/// Azimuth and elevation over time: the truth in grey, and a colour for each named series.
+pub fn tracks(
+    path: &Path,
+    title: &str,
+    duration_s: f64,
+    truth: &[Estimate],
+    series: &[(String, Vec<Estimate>)],
+) -> Result<(), Error> {
+    let has_azimuth =
+        series.iter().flat_map(|(_, estimates)| estimates).all(|estimate| estimate.azimuth_deg.is_some());
+    let panel = |label: &str, limit: f64, angle: fn(&Estimate) -> Option<f32>| {
+        let dots = |name: &str, estimates: &[Estimate], colour: &str, size: f64| {
+            let thinned = estimates.iter().step_by(estimates.len().div_ceil(MAX_POINTS).max(1));
+            let points = thinned.filter_map(|estimate| Some((estimate.time_s, f64::from(angle(estimate)?))));
+            Plot::Scatter(
+                ScatterPlot::new()
+                    .with_data(points)
+                    .with_color(colour)
+                    .with_size(size)
+                    .with_legend(plain(name)),
+            )
+        };
+        let truth = (!truth.is_empty()).then(|| dots("truth", truth, TRUTH_COLOUR, 5.0));
+        let plots: Vec<_> = truth
+            .into_iter()
+            .chain(
+                series
+                    .iter()
+                    .zip(COLOURS.iter().cycle())
+                    .map(|((name, estimates), colour)| dots(name, estimates, colour, 2.2)),
+            )
+            .collect();
+        let layout = Layout::new((0.0, duration_s), (-limit, limit))
+            .with_x_axis_min(0.0)
+            .with_x_axis_max(duration_s.max(0.1));
+        (
+            plots,
+            layout
+                .with_y_axis_min(-limit)
+                .with_y_axis_max(limit)
+                .with_y_tick_step(limit / 3.0)
+                .with_x_label("time (s)")
+                .with_y_label(label),
+        )
+    };
+    let azimuth = has_azimuth.then(|| panel("azimuth (°)", 180.0, |estimate| estimate.azimuth_deg));
+    save(
+        path,
+        title,
+        azimuth
+            .into_iter()
+            .chain([panel("elevation (°)", 90.0, |estimate| Some(estimate.elevation_deg))])
+            .collect(),
+    )
+}
+
+/// Estimates as one series for each class, for [`tracks`].
+pub fn by_class(estimates: &[Estimate], classes: &[String]) -> Vec<(String, Vec<Estimate>)> {
+    let mut groups: BTreeMap<_, Vec<Estimate>> = BTreeMap::new();
+    estimates.iter().for_each(|estimate| groups.entry(estimate.class).or_default().push(*estimate));
+    let name = |class: Option<usize>| {
+        class.and_then(|class| classes.get(class)).map_or("estimate".into(), String::clone)
+    };
+    groups.into_iter().map(|(class, estimates)| (name(class), estimates)).collect()
+}
+
+/// The training loss and, if there is one, the validation score.
+pub fn learning_curves(path: &Path, history: &[Record]) -> Result<(), Error> {
+    let panel = |(label, value, colour): (&str, fn(&Record) -> Option<f32>, &str)| {
+        let points: Vec<_> = history
+            .iter()
+            .filter_map(|record| Some((record.step as f64, f64::from(value(record)?))))
+            .collect();
+        let plots = vec![
+            Plot::Line(LinePlot::new().with_data(points.clone()).with_color(colour)),
+            Plot::Scatter(ScatterPlot::new().with_data(points.clone()).with_color(colour)),
+        ];
+        let layout =
+            Layout::auto_from_plots(&plots).with_x_axis_min(0.0).with_x_label("step").with_y_label(label);
+        (!points.is_empty()).then_some((plots, layout))
+    };
+    let curves: [(_, fn(&Record) -> _, _); 2] = [
+        ("training loss", |record| Some(record.loss), COLOURS[0]),
+        ("validation score", |record| record.validation, COLOURS[1]),
+    ];
+    save(path, "Learning curves", curves.into_iter().filter_map(panel).collect())
+}
+
+/// For each category, a bar for each named series.
+pub fn bars(
+    path: &Path,
+    title: &str,
+    label: &str,
+    categories: &[String],
+    series: &[(&str, Vec<f64>)],
+) -> Result<(), Error> {
+    let group = |bars: BarPlot, (index, category): (usize, &String)| {
+        bars.with_group(
+            plain(category),
+            series.iter().zip(COLOURS).map(|((_, values), colour)| (values[index], colour)),
+        )
+    };
+    let bars = categories
+        .iter()
+        .enumerate()
+        .fold(BarPlot::new(), group)
+        .with_legend(series.iter().map(|&(name, _)| name).collect());
+    let plots = vec![Plot::Bar(bars)];
+    let layout = Layout::auto_from_plots(&plots).with_y_label(label).with_x_tick_rotate(-35.0);
+    save(path, title, vec![(plots, layout)])
+}
+
+/// The plotting library would read text between dollar signs as mathematics.
+fn plain(text: &str) -> String {
+    text.replace('$', "\\$").replace(char::is_control, " ")
+}
+
+fn save(path: &Path, title: &str, panels: Vec<(Vec<Plot>, Layout)>) -> Result<(), Error> {
+    check_path(path)?;
+    let (plots, layouts): (Vec<_>, Vec<_>) = panels.into_iter().unzip();
+    let height = if plots.len() > 1 { 270.0 } else { 420.0 };
+    let scene = Figure::new(plots.len().max(1), 1)
+        .with_plots(plots)
+        .with_layouts(layouts)
+        .with_title(plain(title))
+        .with_cell_size(820.0, height)
+        .with_shared_legend()
+        .render();
+    let bytes = if has_extension(path, &["svg"]) {
+        SvgBackend::default().render_scene(&scene).into_bytes()
+    } else {
+        PngBackend::new().with_scale(1.5).render_scene(&scene).map_err(|reason| Error::data(path, reason))?
+    };
+    PendingFile::write(path, &bytes).map_err(|cause| soundward_io::Error::new(path, cause).into())
+}

@@ -1,0 +1,118 @@
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
+
+use soundward_core::Audio;
+use soundward_dsp::resample;
+use soundward_io::{AUDIO_EXTENSIONS, AudioReader, find_files, read_audio};
+use soundward_sim::Sounds;
+
+use crate::Error;
+
+/// Decoded clips are kept up to this many samples (220 MB); the others are read each time.
+const CACHED_SAMPLES: usize = 55_000_000;
+
+struct Clip {
+    path: PathBuf,
+    samples: OnceLock<Arc<[f32]>>,
+}
+
+/// Sounds from a folder per class, read as they are needed. A clone shares the cache.
+#[derive(Clone)]
+pub struct FolderSounds {
+    sample_rate_hz: u32,
+    classes: Vec<String>,
+    clips: Arc<Vec<Vec<Clip>>>,
+    cached: Arc<AtomicUsize>,
+}
+
+impl FolderSounds {
+    /// Each subfolder is a class, in the order of their names; a folder without any is one class.
+    /// `only` chooses classes by name, unless it is empty. Of several channels the loudest is used.
+    pub fn open(folder: impl AsRef<Path>, only: &[String], sample_rate_hz: u32) -> Result<Self, Error> {
+        let folder = folder.as_ref();
+        let own_name = std::path::absolute(folder)
+            .ok()
+            .and_then(|path| Some(path.file_name()?.to_string_lossy().into_owned()))
+            .unwrap_or_default();
+        let mut classes: BTreeMap<Option<String>, Vec<Clip>> = BTreeMap::new();
+        for path in find_files(folder, AUDIO_EXTENSIONS)? {
+            let subfolder =
+                path.strip_prefix(folder).ok().and_then(Path::parent).and_then(|parent| parent.iter().next());
+            classes
+                .entry(subfolder.map(|name| name.to_string_lossy().into()))
+                .or_default()
+                .push(Clip { path, samples: OnceLock::new() });
+        }
+        if let Some(loose) = classes.get(&None).filter(|_| classes.len() > 1) {
+            return Err(Error::data(
+                &loose[0].path,
+                "it is beside the class folders, so its class is unknown: move it into one",
+            ));
+        }
+        let mut classes: Vec<_> =
+            classes.into_iter().map(|(name, clips)| (name.unwrap_or(own_name.clone()), clips)).collect();
+        if classes.is_empty() {
+            return Err(Error::data(folder, "it has no audio files"));
+        }
+        if let Some(missing) = only.iter().find(|wanted| classes.iter().all(|(name, _)| name != *wanted)) {
+            return Err(Error::data(folder, format!("it has no class `{missing}`")));
+        }
+        classes.retain(|(name, _)| only.is_empty() || only.contains(name));
+        // A bad header should stop a run now rather than hours in.
+        classes
+            .iter()
+            .flat_map(|(_, clips)| clips)
+            .try_for_each(|clip| AudioReader::open(&clip.path).map(drop))?;
+        let (classes, clips) = classes.into_iter().unzip();
+        Ok(Self { sample_rate_hz, classes, clips: Arc::new(clips), cached: Arc::default() })
+    }
+
+    fn read(&self, path: &Path) -> Result<Arc<[f32]>, Error> {
+        let audio = read_audio(path)?;
+        let energy = |channel: usize| audio.channel(channel).map(|sample| sample * sample).sum::<f32>();
+        let loudest = (0..audio.channels()).max_by(|&a, &b| energy(a).total_cmp(&energy(b))).unwrap_or(0);
+        let mono = Audio::new(audio.channel(loudest).collect(), 1, audio.sample_rate_hz())?;
+        Ok(resample(&mono, self.sample_rate_hz)?.samples().into())
+    }
+}
+
+impl Sounds for FolderSounds {
+    fn sample_rate_hz(&self) -> u32 {
+        self.sample_rate_hz
+    }
+
+    fn classes(&self) -> &[String] {
+        &self.classes
+    }
+
+    fn clips(&self, class: usize) -> usize {
+        self.clips[class].len()
+    }
+
+    fn clip(&self, class: usize, index: usize) -> Result<Arc<[f32]>, soundward_sim::Error> {
+        let clip = &self.clips[class][index];
+        if let Some(samples) = clip.samples.get() {
+            return Ok(samples.clone());
+        }
+        let samples = self.read(&clip.path).map_err(|error| soundward_sim::Error::Sounds(error.into()))?;
+        if self.cached.load(Ordering::Relaxed) + samples.len() <= CACHED_SAMPLES
+            && clip.samples.set(samples.clone()).is_ok()
+        {
+            self.cached.fetch_add(samples.len(), Ordering::Relaxed);
+        }
+        Ok(samples)
+    }
+}
+
+/// Each class with its number of clips, for a model's record of its data.
+pub(crate) fn describe(sounds: &dyn Sounds) -> String {
+    let classes =
+        sounds.classes().iter().enumerate().map(|(class, name)| format!("{name} ({})", sounds.clips(class)));
+    classes.collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,78 @@
+//! General matrix products, by `gemm`.
+
+use gemm::Parallelism;
+
+/// Products smaller than this many multiply-adds are not worth a second thread.
+const PARALLEL_WORK: usize = 1 << 21;
+
+/// A matrix stored row after row, or the transpose of one.
+#[derive(Clone, Copy)]
+pub struct Matrix<'a> {
+    values: &'a [f32],
+    shape: [usize; 2],
+    strides: [usize; 2],
+}
+
+impl<'a> Matrix<'a> {
+    pub fn new(values: &'a [f32], columns: usize) -> Self {
+        Self { values, shape: [values.len() / columns, columns], strides: [columns, 1] }
+    }
+
+    pub fn transposed(self) -> Self {
+        Self { shape: [self.shape[1], self.shape[0]], strides: [self.strides[1], self.strides[0]], ..self }
+    }
+
+    pub fn rows(self) -> usize {
+        self.shape[0]
+    }
+}
+
+/// `a × b`, row after row.
+pub fn product(a: Matrix, b: Matrix) -> Vec<f32> {
+    let mut output = vec![0.0; a.rows() * b.shape[1]];
+    run(a, b, &mut output, false);
+    output
+}
+
+/// `output += a × b`.
+pub fn multiply(a: Matrix, b: Matrix, output: &mut [f32]) {
+    run(a, b, output, true);
+}
+
+#[allow(unsafe_code)]
+fn run(a: Matrix, b: Matrix, output: &mut [f32], add: bool) {
+    let ([rows, depth], columns) = (a.shape, b.shape[1]);
+    assert!(b.rows() == depth && output.len() == rows * columns);
+    let threads = rayon::current_num_threads();
+    let parallelism = if threads > 1 && rows * depth * columns >= PARALLEL_WORK {
+        Parallelism::Rayon(threads)
+    } else {
+        Parallelism::None
+    };
+    let ([a_row, a_column], [b_row, b_column]) =
+        (a.strides.map(|s| s as isize), b.strides.map(|s| s as isize));
+    // SAFETY: a `Matrix` never reaches past its slice, and the shapes are checked above.
+    unsafe {
+        gemm::gemm(
+            rows,
+            columns,
+            depth,
+            output.as_mut_ptr(),
+            1,
+            columns as isize,
+            add,
+            a.values.as_ptr(),
+            a_column,
+            a_row,
+            b.values.as_ptr(),
+            b_column,
+            b_row,
+            1.0,
+            1.0,
+            false,
+            false,
+            false,
+            parallelism,
+        );
+    }
+}

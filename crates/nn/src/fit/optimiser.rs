@@ -1,0 +1,140 @@
+use candle_core::{DType, Tensor};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Parameters, Pass, Result, Weights, cpu};
+
+pub(crate) const BETAS: [f32; 2] = [0.9, 0.999];
+const EPSILON: f32 = 1e-8;
+/// Moments below this are cleared, since those of dead units would decay into slow denormals.
+const NEGLIGIBLE: f32 = 1e-30;
+const VALUES_PER_TASK: usize = 1 << 16;
+
+/// How gradients move the weights.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Optimiser {
+    /// Plain gradient descent.
+    Sgd,
+    /// Adam with PyTorch's defaults.
+    Adam {
+        /// Decoupled decay, as in AdamW, of the tensors with more than one axis.
+        weight_decay: f32,
+    },
+}
+
+/// Takes single optimisation steps. [`fit`](super::fit) is the loop around it.
+pub struct Trainer {
+    parameters: Parameters,
+    optimiser: Optimiser,
+    /// Adam's first and second moments of each trained tensor: 2 × its size.
+    pub(super) moments: Weights,
+    pub(super) steps: usize,
+}
+
+/// The coefficients of one Adam update, with the bias corrections in them.
+#[derive(Clone, Copy)]
+pub(crate) struct AdamStep {
+    pub keep: f32,
+    pub rate: f32,
+    pub epsilon: f32,
+}
+
+impl Trainer {
+    /// Starts with no momentum.
+    pub fn new(parameters: Parameters, optimiser: Optimiser) -> Result<Self> {
+        let trained = parameters.live().iter().filter(|(_, tensor)| tensor.is_variable());
+        if trained.clone().next().is_none() {
+            return Err(Error::Settings("every layer is frozen, so there is nothing to train".into()));
+        }
+        let zeros = |(name, tensor): (&String, &Tensor)| {
+            Ok((name.clone(), Tensor::zeros((2, tensor.elem_count()), DType::F32, tensor.device())?))
+        };
+        let moments = trained.filter(|_| optimiser != Optimiser::Sgd).map(zeros).collect::<Result<_>>()?;
+        Ok(Self { parameters, optimiser, moments, steps: 0 })
+    }
+
+    /// What is being trained.
+    pub fn parameters(&self) -> &Parameters {
+        &self.parameters
+    }
+
+    /// Moves the weights down the gradient of a loss computed in `pass`, and returns the loss.
+    /// One that is not finite is an error, and moves nothing.
+    pub fn step(&mut self, pass: Pass, loss: &Tensor, learning_rate: f32) -> Result<f32> {
+        let gradients = self.parameters.gradients(&pass.backward(loss)?);
+        let loss = loss.to_scalar::<f32>()?;
+        self.steps += 1;
+        if !loss.is_finite() {
+            return Err(Error::Diverged { step: self.steps, what: "the loss".into() });
+        }
+        let update =
+            |(name, gradient): (&String, &Tensor)| self.update(name, &gradient.contiguous()?, learning_rate);
+        if self.parameters.device().is_cpu() {
+            gradients.par_iter().try_for_each(update)?;
+        } else {
+            gradients.iter().try_for_each(update)?;
+        }
+        Ok(loss)
+    }
+
+    fn update(&self, name: &str, gradient: &Tensor, rate: f32) -> candle_core::Result<()> {
+        let weight = &self.parameters.live()[name];
+        let Optimiser::Adam { weight_decay } = self.optimiser else { return descend(weight, gradient, rate) };
+        let [first, second] = BETAS.map(|beta| 1.0 - f64::from(beta).powf(self.steps as f64));
+        let step = AdamStep {
+            keep: if weight.rank() > 1 { 1.0 - rate * weight_decay } else { 1.0 },
+            rate: rate * (second.sqrt() / first) as f32,
+            epsilon: EPSILON * second.sqrt() as f32,
+        };
+        #[cfg(feature = "cuda")]
+        if weight.device().is_cuda() {
+            return crate::cuda::adam(weight, gradient, &self.moments[name], step);
+        }
+        adam(weight, gradient, &self.moments[name], step)
+    }
+}
+
+fn descend(weight: &Tensor, gradient: &Tensor, rate: f32) -> candle_core::Result<()> {
+    if !weight.device().is_cpu() {
+        return weight.slice_set(&(weight.detach() - (gradient * f64::from(rate))?)?, 0, 0);
+    }
+    let gradient = cpu::read(gradient)?;
+    cpu::write(weight, |weights| {
+        cpu::vectorised(
+            #[inline(always)]
+            || weights.iter_mut().zip(&*gradient).for_each(|(weight, gradient)| *weight -= rate * gradient),
+        );
+        Ok(())
+    })
+}
+
+fn adam(weight: &Tensor, gradient: &Tensor, moments: &Tensor, step: AdamStep) -> candle_core::Result<()> {
+    let gradient = cpu::read(gradient)?;
+    cpu::write(weight, |weights| {
+        cpu::write(moments, |moments| {
+            let (first, second) = moments.split_at_mut(weights.len());
+            let [weights, first, second] =
+                [weights, first, second].map(|values| values.par_chunks_mut(VALUES_PER_TASK));
+            (weights, first, second, gradient.par_chunks(VALUES_PER_TASK)).into_par_iter().for_each(
+                |(weights, first, second, gradient)| {
+                    cpu::vectorised(
+                        #[inline(always)]
+                        || {
+                            let flush = |moment: f32| if moment.abs() < NEGLIGIBLE { 0.0 } else { moment };
+                            for (((weight, first), second), gradient) in
+                                weights.iter_mut().zip(first).zip(second).zip(gradient)
+                            {
+                                *first = flush(BETAS[0] * *first + (1.0 - BETAS[0]) * gradient);
+                                *second = flush(BETAS[1] * *second + (1.0 - BETAS[1]) * gradient * gradient);
+                                *weight =
+                                    step.keep * *weight - step.rate * *first / (second.sqrt() + step.epsilon);
+                            }
+                        },
+                    );
+                },
+            );
+            Ok(())
+        })
+    })
+}

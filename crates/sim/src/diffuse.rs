@@ -1,0 +1,106 @@
+use nalgebra::{DMatrix, DVector};
+use num_complex::{Complex32, Complex64};
+use rand::Rng;
+use rand_distr::StandardNormal;
+use soundward_core::{Direction, Random, seeded};
+use soundward_dsp::{PlaneWaves, inverse_fft, window};
+
+const BLOCK: usize = 512;
+const DIRECTIONS: usize = 300;
+const LOOP_S: usize = 6;
+
+/// A loop of noise that arrives equally from all round, as the receiver hears it.
+#[derive(Clone, Debug)]
+pub(crate) struct Noise(pub Vec<Vec<f32>>);
+
+impl Noise {
+    /// Calls `add` with each channel's index, a place from 0 to `length`, and the noise from there.
+    pub fn excerpt(&self, length: usize, random: &mut Random, mut add: impl FnMut(usize, usize, &[f32])) {
+        let period = self.0[0].len();
+        let start = random.random_range(0..period as u64) as usize;
+        for (channel, noise) in self.0.iter().enumerate() {
+            let mut done = 0;
+            while done < length {
+                let piece = &noise[(start + done) % period..];
+                add(channel, done, &piece[..piece.len().min(length - done)]);
+                done += piece.len();
+            }
+        }
+    }
+
+    /// The mean square.
+    pub fn power(&self) -> f32 {
+        self.0.iter().map(|channel| crate::mix::power(channel)).sum::<f32>() / self.0.len() as f32
+    }
+
+    /// Noise that is independent in each channel, with a power of 1.
+    pub fn independent(channels: usize, sample_rate_hz: u32) -> Self {
+        let mut random = seeded(0, "independent noise", 0);
+        Self(
+            (0..channels)
+                .map(|_| {
+                    (0..LOOP_S * sample_rate_hz as usize).map(|_| random.sample(StandardNormal)).collect()
+                })
+                .collect(),
+        )
+    }
+}
+
+/// For each bin, the matrix that gives independent noises the coherence of a diffuse field.
+pub(crate) struct DiffuseField {
+    mixers: Vec<DMatrix<Complex32>>,
+    sample_rate_hz: u32,
+}
+
+impl DiffuseField {
+    pub fn new(waves: &PlaneWaves) -> Self {
+        let channels = waves.channels();
+        let mut covariances = vec![DMatrix::<Complex64>::zeros(channels, channels); BLOCK / 2 + 1];
+        let mut heard = DVector::zeros(channels);
+        for index in 0..DIRECTIONS {
+            let spectra = waves.spectra(Direction::on_lattice(index, DIRECTIONS), BLOCK);
+            for (bin, covariance) in covariances.iter_mut().enumerate() {
+                heard.iter_mut().zip(&spectra).for_each(|(value, spectrum)| {
+                    *value = Complex64::new(spectrum[bin].re.into(), spectrum[bin].im.into())
+                });
+                covariance.hegerc((1.0 / DIRECTIONS as f64).into(), &heard, &heard, Complex64::ONE);
+            }
+        }
+        let mixer = |covariance: DMatrix<Complex64>| {
+            // At low frequencies all channels hear the same, and the matrix is singular.
+            let loading = DMatrix::identity(channels, channels) * (covariance.trace() * 1e-9 + 1e-30);
+            let root =
+                (covariance + loading).cholesky().expect("a loaded covariance is positive definite").unpack();
+            root.map(|entry| Complex32::new(entry.re as f32, entry.im as f32))
+        };
+        Self { mixers: covariances.into_iter().map(mixer).collect(), sample_rate_hz: waves.sample_rate_hz() }
+    }
+
+    /// With a `gain_at` of 1 at every frequency in Hz, the field has a power of 1.
+    pub fn noise(&self, purpose: &str, gain_at: impl Fn(f32) -> f32) -> Noise {
+        let (channels, mut random) = (self.mixers[0].nrows(), seeded(0, purpose, 0));
+        let period = (LOOP_S * self.sample_rate_hz as usize).next_multiple_of(BLOCK);
+        let window: Vec<f32> = window::hann(BLOCK).iter().map(|weight| weight.sqrt()).collect();
+        let mut noise = vec![vec![0.0; period]; channels];
+        let mut white = vec![Complex32::ZERO; channels];
+        for start in (0..period).step_by(BLOCK / 2) {
+            let mut spectra = Vec::from_iter((0..channels).map(|_| Vec::with_capacity(self.mixers.len())));
+            for (bin, mixer) in self.mixers.iter().enumerate() {
+                let gain = gain_at((bin * self.sample_rate_hz as usize) as f32 / BLOCK as f32)
+                    * (BLOCK as f32 / 2.0).sqrt();
+                white.fill_with(|| {
+                    Complex32::new(random.sample(StandardNormal), random.sample(StandardNormal)) * gain
+                });
+                for (row, spectrum) in spectra.iter_mut().enumerate() {
+                    spectrum.push((0..=row).map(|column| mixer[(row, column)] * white[column]).sum());
+                }
+            }
+            for (channel, spectrum) in noise.iter_mut().zip(spectra) {
+                for (n, (sample, weight)) in inverse_fft(spectrum).iter().zip(&window).enumerate() {
+                    channel[(start + n) % period] += sample * weight;
+                }
+            }
+        }
+        Noise(noise)
+    }
+}

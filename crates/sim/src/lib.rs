@@ -1,0 +1,60 @@
+//! Labelled sound scenes for any receiver: image-source rooms with a diffuse tail, still and moving
+//! sources, interferers and ambience.
+//!
+//! ```
+//! use soundward_core::{MicArray, Receiver};
+//! use soundward_sim::{SceneConfig, Simulator, Synthetic};
+//!
+//! let receiver = Receiver::Array(MicArray::tau());
+//! let simulator = Simulator::new(&receiver, Synthetic::new(24_000), SceneConfig::default())?;
+//! let scene = simulator.scene(7, 0, 100)?;
+//! assert_eq!((scene.audio.channels(), scene.audio.duration_s()), (4, 10.0));
+//! assert!(!scene.labels.is_empty());
+//! # Ok::<(), soundward_sim::Error>(())
+//! ```
+
+mod config;
+mod diffuse;
+mod excerpt;
+mod mix;
+mod pool;
+mod render;
+mod room;
+mod simulator;
+mod sounds;
+
+pub use config::{SceneConfig, Span};
+pub use mix::{Scene, add_white_noise};
+pub use pool::{Pool, PoolConfig};
+pub use render::Renderer;
+pub use room::Room;
+pub use simulator::Simulator;
+pub use sounds::{Sounds, Synthetic};
+
+/// The longest scene, in 100 ms frames: an hour.
+pub const MAX_SCENE_FRAMES: usize = 36_000;
+
+/// Why a scene could not be made.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Error {
+    #[error(transparent)]
+    Audio(#[from] soundward_core::Error),
+    #[error("the setting `{name}` must lie from {min} to {max}, with the lower end first")]
+    Setting { name: &'static str, min: f32, max: f32 },
+    #[error("the receiver and the source must be inside the room")]
+    OutsideRoom,
+    #[error("the sample rate must be a multiple of 10 Hz, for 100 ms label frames, not {0} Hz")]
+    SampleRate(u32),
+    #[error("the interferers are at {interferers} Hz, but the sounds at {sounds} Hz")]
+    InterfererRate { interferers: u32, sounds: u32 },
+    #[error("a scene must last from 0.1 s to an hour, not {} s", *.0 as f64 / 10.0)]
+    Length(usize),
+    #[error("the labels use class {class}, but the sounds have only {classes} classes")]
+    Class { class: usize, classes: usize },
+    #[error("the class `{0}` has nothing audible")]
+    Inaudible(String),
+    #[error(transparent)]
+    Sounds(Box<dyn std::error::Error + Send + Sync>),
+}

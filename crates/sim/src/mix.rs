@@ -1,0 +1,153 @@
+//! Lays rendered events out in time, and adds the noise.
+
+use rand::Rng;
+use rand_distr::StandardNormal;
+use soundward_core::{Audio, Direction, Label, Random};
+
+use crate::{Error, MAX_SCENE_FRAMES, Renderer, SceneConfig, Span, config::gain};
+
+/// A recording with the truth about it.
+#[derive(Clone, Debug)]
+pub struct Scene {
+    /// A channel per microphone or ear.
+    pub audio: Audio,
+    /// Every audible, labelled source in each 100 ms frame, in the order of the frames.
+    pub labels: Vec<Label>,
+}
+
+/// One sound as the receiver hears it.
+pub(crate) struct Event {
+    pub channels: Vec<Vec<f32>>,
+    /// `None` for an interferer.
+    pub class: Option<usize>,
+    /// Its direction in the frames in which it is audible.
+    pub path: Vec<Option<Direction>>,
+}
+
+pub(crate) struct Mix<'a> {
+    renderer: &'a Renderer,
+    config: &'a SceneConfig,
+    channels: Vec<Vec<f32>>,
+    level: f32,
+    pub frames: usize,
+    pub labels: Vec<Label>,
+    tracks: usize,
+}
+
+impl<'a> Mix<'a> {
+    pub fn new(
+        renderer: &'a Renderer,
+        config: &'a SceneConfig,
+        frames: usize,
+        random: &mut Random,
+    ) -> Result<Self, Error> {
+        if !(1..=MAX_SCENE_FRAMES).contains(&frames) {
+            return Err(Error::Length(frames));
+        }
+        let channels = vec![vec![0.0; frames * renderer.frame_length()]; renderer.waves().channels()];
+        Ok(Self {
+            renderer,
+            config,
+            channels,
+            level: gain(config.level_db.draw(random)),
+            frames,
+            labels: Vec::new(),
+            tracks: 0,
+        })
+    }
+
+    /// Adds an event, which may start before the scene or end after it.
+    pub fn place(&mut self, event: &Event, start_frame: isize, random: &mut Random) {
+        let (hop, level) =
+            (self.renderer.frame_length(), self.level * gain(self.config.event_gain_db.draw(random)));
+        let (skipped, start) =
+            (start_frame.min(0).unsigned_abs(), (start_frame.max(0) as usize).min(self.frames));
+        for (channel, sound) in self.channels.iter_mut().zip(&event.channels) {
+            add_scaled(&mut channel[start * hop..], &sound[skipped * hop..], level);
+        }
+        if let Some(class) = event.class {
+            let frames = (start..self.frames).zip(&event.path[skipped..]);
+            self.labels.extend(frames.filter_map(|(frame, &direction)| {
+                Some(Label { frame, class, track: self.tracks, direction: direction? })
+            }));
+            self.tracks += 1;
+        }
+    }
+
+    /// Adds events one after another, with pauses, as if the scene were cut from a longer one.
+    pub fn fill_lane<E: std::borrow::Borrow<Event>>(
+        &mut self,
+        random: &mut Random,
+        mut next: impl FnMut(&mut Random) -> Result<E, Error>,
+    ) -> Result<(), Error> {
+        let mut end = None;
+        loop {
+            let pause = (self.config.pause_s.draw(random) * 10.0) as isize;
+            if end.is_some_and(|end| end + pause >= self.frames as isize) {
+                return Ok(());
+            }
+            let event = next(random)?;
+            let length = event.borrow().path.len() as isize;
+            let start = end.map_or_else(
+                || pause - random.random_range(0..(pause + length) as i64) as isize,
+                |end| end + pause,
+            );
+            self.place(event.borrow(), start, random);
+            end = Some(start + length);
+        }
+    }
+
+    pub fn finish(mut self, random: &mut Random) -> Result<Scene, Error> {
+        self.labels.sort_by_key(|label| (label.frame, label.class, label.track));
+        let (hop, config) = (self.renderer.frame_length(), self.config);
+        let active = self.labels.chunk_by(|a, b| a.frame == b.frame);
+        let powers: Vec<f32> = active
+            .flat_map(|rows| {
+                self.channels.iter().map(|channel| power(&channel[rows[0].frame * hop..][..hop]))
+            })
+            .collect();
+        let events_power = if powers.is_empty() {
+            self.level.powi(2)
+        } else {
+            powers.iter().sum::<f32>() / powers.len() as f32
+        };
+        let length = self.frames * hop;
+        if let Some(snr_db) = config.ambience_snr_db {
+            let level = events_power.sqrt() / gain(snr_db.draw(random));
+            self.renderer.diffuse_pink().excerpt(length, random, |channel, at, noise| {
+                add_scaled(&mut self.channels[channel][at..], noise, level)
+            });
+        }
+        if random.random::<f32>() < config.white_noise_share {
+            let level = power(&self.channels[0]).sqrt() / gain(config.white_noise_snr_db.draw(random));
+            self.renderer.independent_white().excerpt(length, random, |channel, at, noise| {
+                add_scaled(&mut self.channels[channel][at..], noise, level)
+            });
+        }
+        for channel in self.channels.iter_mut().filter(|_| config.augment) {
+            let mismatch = gain(Span(-1.0, 1.0).draw(random));
+            channel.iter_mut().for_each(|sample| *sample *= mismatch);
+        }
+        Ok(Scene {
+            audio: Audio::from_channels(&self.channels, self.renderer.waves().sample_rate_hz())?,
+            labels: self.labels,
+        })
+    }
+}
+
+/// Adds independent white noise to each channel, `snr_db` below the power of the whole clip.
+pub fn add_white_noise(audio: &Audio, snr_db: f32, random: &mut Random) -> Result<Audio, Error> {
+    let level = power(audio.samples()).sqrt() / gain(snr_db);
+    let noisy = audio.samples().iter().map(|sample| sample + level * random.sample::<f32, _>(StandardNormal));
+    Ok(Audio::new(noisy.collect(), audio.channels(), audio.sample_rate_hz())?)
+}
+
+pub(crate) fn add_scaled(sum: &mut [f32], signal: &[f32], gain: f32) {
+    sum.iter_mut().zip(signal).for_each(|(sum, sample)| *sum += gain * sample);
+}
+
+/// The mean square.
+pub(crate) fn power(samples: &[f32]) -> f32 {
+    let energy = |piece: &[f32]| f64::from(ndarray::aview1(piece).dot(&ndarray::aview1(piece)));
+    (samples.chunks(4096).map(energy).sum::<f64>() / samples.len().max(1) as f64) as f32
+}

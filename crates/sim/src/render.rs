@@ -1,0 +1,183 @@
+use std::sync::OnceLock;
+
+use soundward_core::{Direction, LABEL_RATE_HZ, Random, Receiver};
+use soundward_dsp::{Convolver, PlaneWaves, window};
+
+use crate::{
+    Error, Room,
+    diffuse::{DiffuseField, Noise},
+};
+
+/// Places sounds in rooms, as one receiver hears them. Signals are a `Vec` per channel.
+///
+/// The direct sound has a gain of 1 at any distance. Each arrival is delayed to the nearest sample
+/// as a whole; the delays between channels are exact.
+pub struct Renderer {
+    waves: PlaneWaves,
+    field: OnceLock<DiffuseField>,
+    /// White, pink, and independent in each channel. Each is made when it is first needed.
+    noises: [OnceLock<Noise>; 3],
+}
+
+impl Renderer {
+    /// Prepares the receiver's responses.
+    pub fn new(receiver: &Receiver, sample_rate_hz: u32) -> Result<Self, Error> {
+        if !(sample_rate_hz as usize).is_multiple_of(LABEL_RATE_HZ) {
+            return Err(Error::SampleRate(sample_rate_hz));
+        }
+        Ok(Self {
+            waves: PlaneWaves::new(receiver, sample_rate_hz)?,
+            field: OnceLock::new(),
+            noises: Default::default(),
+        })
+    }
+
+    /// The receiver's responses in a free field.
+    pub fn waves(&self) -> &PlaneWaves {
+        &self.waves
+    }
+
+    /// Samples in a 100 ms frame.
+    pub fn frame_length(&self) -> usize {
+        self.waves.sample_rate_hz() as usize / LABEL_RATE_HZ
+    }
+
+    /// The impulse response from a still source.
+    pub fn response(
+        &self,
+        room: &Room,
+        direction: Direction,
+        distance_m: f32,
+        random: &mut Random,
+    ) -> Result<Vec<Vec<f32>>, Error> {
+        room.check(direction, distance_m)?;
+        let mut response = self.tail(room, distance_m, random);
+        self.add_arrivals(room, direction, distance_m, &mut response);
+        Ok(response)
+    }
+
+    /// A sound with its reverberation. `path` is the source's direction in the middle of each
+    /// 100 ms frame, and its last entry holds from then on: one entry is a still source.
+    pub fn render(
+        &self,
+        room: &Room,
+        sound: &[f32],
+        path: &[Direction],
+        distance_m: f32,
+        random: &mut Random,
+    ) -> Result<Vec<Vec<f32>>, Error> {
+        let &first = path.first().ok_or(Error::OutsideRoom)?;
+        path.iter().try_for_each(|&direction| room.check(direction, distance_m))?;
+        let still = path.iter().all(|&direction| direction == first);
+        let response = if still {
+            self.response(room, first, distance_m, random)?
+        } else {
+            self.tail(room, distance_m, random)
+        };
+        let mut output = vec![vec![0.0; sound.len() + response[0].len() - 1]; response.len()];
+        convolve_into(sound, &response, &mut output, 0);
+        if !still {
+            self.add_moving(room, sound, path, distance_m, &mut output);
+        }
+        Ok(output)
+    }
+
+    /// Fades from each frame's early response to the next. The tail is the same everywhere.
+    fn add_moving(
+        &self,
+        room: &Room,
+        sound: &[f32],
+        path: &[Direction],
+        distance_m: f32,
+        output: &mut [Vec<f32>],
+    ) {
+        let hop = self.frame_length();
+        let fade = window::hann(2 * hop);
+        for frame in 0..sound.len().div_ceil(hop) {
+            let (centre, is_last) = (frame * hop + hop / 2, (frame + 1) * hop >= sound.len());
+            let start = centre.saturating_sub(hop);
+            let weight = |n: usize| {
+                if (frame == 0 && n < centre) || (is_last && n > centre) {
+                    1.0
+                } else {
+                    fade[n + hop - centre]
+                }
+            };
+            let piece: Vec<f32> =
+                (start..sound.len().min(centre + hop)).map(|n| sound[n] * weight(n)).collect();
+            let mut early = vec![vec![0.0; self.early_length(room, distance_m)]; output.len()];
+            self.add_arrivals(room, path[frame.min(path.len() - 1)], distance_m, &mut early);
+            convolve_into(&piece, &early, output, start);
+        }
+    }
+
+    fn add_arrivals(&self, room: &Room, direction: Direction, distance_m: f32, response: &mut [Vec<f32>]) {
+        for arrival in room.arrivals(direction, distance_m) {
+            self.waves.add_response(arrival.direction, arrival.gain, response, self.samples(arrival.delay_s));
+        }
+    }
+
+    fn tail(&self, room: &Room, distance_m: f32, random: &mut Random) -> Vec<Vec<f32>> {
+        let (mixing_s, rate_hz) = (room.mixing_time_s(distance_m), self.waves.sample_rate_hz() as f32);
+        let (start, length) =
+            (self.samples(mixing_s) + self.waves.taps() / 2, self.samples(room.t60_s - mixing_s));
+        let mut response =
+            vec![vec![0.0; self.early_length(room, distance_m).max(start + length)]; self.waves.channels()];
+        if length > 0 {
+            let level = |n: f32| (room.diffuse_power(distance_m, mixing_s + n / rate_hz) / rate_hz).sqrt();
+            let ratio = f64::from(level(length as f32) / level(0.0)).powf(1.0 / length as f64);
+            let envelope: Vec<f32> =
+                std::iter::successors(Some(f64::from(level(0.0))), |level| Some(level * ratio))
+                    .take(length)
+                    .map(|level| level as f32)
+                    .collect();
+            self.diffuse_white().excerpt(length, random, |channel, at, noise| {
+                for ((tap, noise), level) in
+                    response[channel][start + at..].iter_mut().zip(noise).zip(&envelope[at..])
+                {
+                    *tap = noise * level;
+                }
+            });
+        }
+        response
+    }
+
+    fn early_length(&self, room: &Room, distance_m: f32) -> usize {
+        self.samples(room.mixing_time_s(distance_m)) + self.waves.taps() + 1
+    }
+
+    fn samples(&self, time_s: f32) -> usize {
+        (time_s * self.waves.sample_rate_hz() as f32).round() as usize
+    }
+
+    fn field(&self) -> &DiffuseField {
+        self.field.get_or_init(|| DiffuseField::new(&self.waves))
+    }
+
+    fn diffuse_white(&self) -> &Noise {
+        self.noises[0].get_or_init(|| self.field().noise("tail", |_| 1.0))
+    }
+
+    /// Has a power of 1 in the channels.
+    pub(crate) fn diffuse_pink(&self) -> &Noise {
+        self.noises[1].get_or_init(|| {
+            let mut noise =
+                self.field().noise("ambience", |hz| if hz < 20.0 { 0.0 } else { hz.sqrt().recip() });
+            let scale = noise.power().sqrt().recip();
+            noise.0.iter_mut().flatten().for_each(|sample| *sample *= scale);
+            noise
+        })
+    }
+
+    pub(crate) fn independent_white(&self) -> &Noise {
+        self.noises[2].get_or_init(|| Noise::independent(self.waves.channels(), self.waves.sample_rate_hz()))
+    }
+}
+
+fn convolve_into(sound: &[f32], response: &[Vec<f32>], output: &mut [Vec<f32>], start: usize) {
+    let convolver = Convolver::new(sound, response[0].len());
+    response
+        .iter()
+        .zip(output)
+        .for_each(|(response, output)| convolver.add_to(response, &mut output[start..]));
+}

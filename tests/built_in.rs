@@ -1,0 +1,163 @@
+//! The built-in models on test speakers, measured heads and real rooms. `--nocapture` shows the figures.
+
+mod common;
+
+use common::data;
+use soundward::{
+    Audio, Direction, Estimate,
+    binaural::Binaural,
+    crnn,
+    dsp::{Convolver, resample},
+    elevation,
+    io::{read_audio, read_sofa},
+    lab::{FolderSounds, HeadFramesConfig, HeadRenderer},
+    sim::Sounds,
+    track::{Locator, Summary},
+};
+
+fn test_speech(sample_rate_hz: u32) -> FolderSounds {
+    FolderSounds::open(data("sounds/test"), &["female_speech".into(), "male_speech".into()], sample_rate_hz)
+        .unwrap()
+}
+
+/// The direction of the longest track.
+fn main_source(estimates: Vec<Estimate>) -> Option<Direction> {
+    let tracks = Summary::from_iter(estimates).tracks(0.1);
+    tracks.iter().max_by(|a, b| (a.end_s - a.start_s).total_cmp(&(b.end_s - b.start_s)))?.typical.direction()
+}
+
+#[test]
+#[ignore = "needs SOUNDWARD_DATA"]
+fn elevation_beats_the_papers_error_per_frame() {
+    let model = elevation::Model::built_in().unwrap();
+    let renderer =
+        HeadRenderer::new(&read_sofa(data("hrtf/sadie_ku100.sofa")).unwrap().head, 16_000).unwrap();
+    assert_eq!(renderer.directions().len(), 555);
+    let (cues, config) = (
+        Binaural::new(model.blueprint().cues.clone()).unwrap(),
+        HeadFramesConfig { clips: 5, clip_frames: 200, augment: false },
+    );
+    let frames = renderer.frames(&cues, &test_speech(16_000), &config, 6).unwrap();
+    let mut errors: Vec<f32> = model
+        .predict(frames.cues.view())
+        .unwrap()
+        .iter()
+        .zip(&frames.elevations_deg)
+        .map(|(found, truth)| found - truth)
+        .collect();
+    let mean =
+        |errors: &[f32]| errors.iter().map(|error| f64::from(error.abs())).sum::<f64>() / errors.len() as f64;
+    let (per_frame, near) = (
+        mean(&errors),
+        errors.iter().filter(|error| error.abs() <= 5.0).count() as f64 / errors.len() as f64,
+    );
+    let medians: Vec<f32> =
+        errors.chunks_mut(200).map(|clip| *clip.select_nth_unstable_by(100, f32::total_cmp).1).collect();
+    println!(
+        "elevation: {per_frame:.2} degrees per frame, {:.1}% within 5, {:.2} per 2 s clip",
+        100.0 * near,
+        mean(&medians)
+    );
+    assert!(per_frame <= 1.59);
+}
+
+#[test]
+#[ignore = "needs SOUNDWARD_DATA"]
+fn elevation_holds_for_files_rendered_at_48_khz_at_any_level() {
+    let renderer =
+        HeadRenderer::new(&read_sofa(data("hrtf/sadie_ku100.sofa")).unwrap().head, 48_000).unwrap();
+    let (speech, mut locator) = (test_speech(48_000), elevation::Model::built_in().unwrap().locator());
+    for (index, &direction) in renderer.directions().iter().step_by(23).enumerate() {
+        let gain = [3.0, 1.0, 0.1][index % 3];
+        let clip: Vec<f32> = speech
+            .clip(index % 2, index % 12)
+            .unwrap()
+            .iter()
+            .take(96_000)
+            .map(|sample| gain * sample)
+            .collect();
+        let tracks = Summary::from_iter(locator.locate(&renderer.render(&clip, direction).unwrap()).unwrap())
+            .tracks(0.01);
+        assert!(
+            !tracks.is_empty()
+                && tracks
+                    .iter()
+                    .all(|track| (track.typical.elevation_deg - direction.elevation_deg()).abs() < 1.0),
+            "{direction:?}: {tracks:?}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs SOUNDWARD_DATA"]
+fn events_follows_the_classroom_talker_through_every_symmetry() {
+    let (audio, model) =
+        (read_audio(data("reference/classroom.wav")).unwrap(), crnn::Model::events().unwrap());
+    let (channels, positions) = (
+        (0..4).map(|index| audio.channel(index).collect::<Vec<_>>()).collect::<Vec<_>>(),
+        model.blueprint().array.positions_m(),
+    );
+    let orders = (0..256)
+        .map(|code| [code % 4, code / 4 % 4, code / 16 % 4, code / 64])
+        .filter(|order| (0..4).all(|channel| order.contains(&channel)));
+    let errors = orders.map(|order| {
+        // Each place now hears what the microphone put there did, which was nearer the talker by its x.
+        let truth = Direction::from_vector(
+            [0, 1, 2]
+                .map(|axis| (0..4).map(|place| positions[place][axis] * positions[order[place]][0]).sum()),
+        )
+        .unwrap();
+        let reordered =
+            Audio::from_channels(&order.map(|channel| &channels[channel]), audio.sample_rate_hz()).unwrap();
+        main_source(model.locator(model.detection()).locate(&reordered).unwrap()).unwrap().angle_to_deg(truth)
+    });
+    let errors: Vec<f32> = errors.collect();
+    println!(
+        "classroom talker, 24 channel orders: at most {:.1} degrees",
+        errors.iter().copied().fold(0.0, f32::max)
+    );
+    assert!(errors.len() == 24 && errors.iter().all(|&error| error < 20.0), "{errors:?}");
+}
+
+#[test]
+#[ignore = "needs SOUNDWARD_DATA"]
+fn events_finds_test_speech_in_the_measured_classroom() {
+    let responses =
+        resample(&read_audio(data("arrays/eigenmike/metu_classroom_response_32ch.wav")).unwrap(), 24_000)
+            .unwrap()
+            .into_owned();
+    let (speech, model) = (test_speech(24_000), crnn::Model::events().unwrap());
+    let table = std::fs::read_to_string(data("arrays/eigenmike/tetrahedra.csv")).unwrap();
+    let rows = table
+        .lines()
+        .skip(1)
+        .map(|line| line.split(',').map(|field| field.parse().unwrap()).collect::<Vec<f32>>());
+    let error = |(index, row): (usize, Vec<f32>)| {
+        let convolver = Convolver::new(
+            &speech.clip(index % 2, index / 2 % 12).unwrap().iter().take(96_000).copied().collect::<Vec<_>>(),
+            responses.frames(),
+        );
+        let mut channels = vec![vec![0.0; 96_000]; 4];
+        row.iter().zip(&mut channels).for_each(|(&capsule, channel)| {
+            convolver.add_to(&responses.channel(capsule as usize).collect::<Vec<_>>(), channel)
+        });
+        let estimates = model
+            .locator(model.detection())
+            .locate(&Audio::from_channels(&channels, 24_000).unwrap())
+            .unwrap();
+        main_source(estimates)
+            .map_or(180.0, |found| found.angle_to_deg(Direction::from_degrees(row[4], row[5])))
+    };
+    let mut errors: Vec<f32> = rows.filter(|row| row[5].abs() <= 45.0).enumerate().map(error).collect();
+    errors.sort_by(f32::total_cmp);
+    let (median, near) = (
+        errors[errors.len() / 2],
+        errors.iter().filter(|&&error| error <= 20.0).count() as f32 / errors.len() as f32,
+    );
+    println!(
+        "classroom, {} arrays: median {median:.1} degrees, {:.1}% within 20",
+        errors.len(),
+        100.0 * near
+    );
+    assert!(median <= 10.0 && near >= 0.9);
+}
