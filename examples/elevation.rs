@@ -26,7 +26,7 @@ fn main() -> anyhow::Result<()> {
         for track in Summary::from_iter(estimates).tracks(locator.step_s()) {
             println!(
                 "rendered at azimuth {azimuth:3}, elevation {elevation:3}: found elevation {:.1}",
-                track.typical.elevation_deg
+                track.typical.elevation_deg.context("no elevation")?
             );
         }
     }

@@ -23,3 +23,6 @@ pub use soundward_salsa as salsa;
 pub use soundward_sim as sim;
 #[cfg(feature = "track")]
 pub use soundward_track as track;
+
+/// The public data sets, with their addresses, checksums, licences and layouts, as TOML.
+pub const DATASETS: &str = include_str!("../datasets.toml");

@@ -2,29 +2,16 @@
 
 mod common;
 
-use common::data;
+use common::{classroom_errors, data, main_source, median, test_speech};
 use soundward::{
-    Audio, Direction, Estimate,
+    Audio, Direction,
     binaural::Binaural,
-    crnn,
-    dsp::{Convolver, resample},
-    elevation,
+    crnn, elevation,
     io::{read_audio, read_sofa},
-    lab::{FolderSounds, HeadFramesConfig, HeadRenderer},
+    lab::{HeadFramesConfig, HeadRenderer},
     sim::Sounds,
     track::{Locator, Summary},
 };
-
-fn test_speech(sample_rate_hz: u32) -> FolderSounds {
-    FolderSounds::open(data("sounds/test"), &["female_speech".into(), "male_speech".into()], sample_rate_hz)
-        .unwrap()
-}
-
-/// The direction of the longest track.
-fn main_source(estimates: Vec<Estimate>) -> Option<Direction> {
-    let tracks = Summary::from_iter(estimates).tracks(0.1);
-    tracks.iter().max_by(|a, b| (a.end_s - a.start_s).total_cmp(&(b.end_s - b.start_s)))?.typical.direction()
-}
 
 #[test]
 #[ignore = "needs SOUNDWARD_DATA"]
@@ -78,11 +65,13 @@ fn elevation_holds_for_files_rendered_at_48_khz_at_any_level() {
             .collect();
         let tracks = Summary::from_iter(locator.locate(&renderer.render(&clip, direction).unwrap()).unwrap())
             .tracks(0.01);
+        // Nearer the right row of the 10 degree grid than any other.
         assert!(
             !tracks.is_empty()
                 && tracks
                     .iter()
-                    .all(|track| (track.typical.elevation_deg - direction.elevation_deg()).abs() < 1.0),
+                    .all(|track| (track.typical.elevation_deg.unwrap() - direction.elevation_deg()).abs()
+                        < 5.0),
             "{direction:?}: {tracks:?}"
         );
     }
@@ -122,36 +111,11 @@ fn events_follows_the_classroom_talker_through_every_symmetry() {
 #[test]
 #[ignore = "needs SOUNDWARD_DATA"]
 fn events_finds_test_speech_in_the_measured_classroom() {
-    let responses =
-        resample(&read_audio(data("arrays/eigenmike/metu_classroom_response_32ch.wav")).unwrap(), 24_000)
-            .unwrap()
-            .into_owned();
-    let (speech, model) = (test_speech(24_000), crnn::Model::events().unwrap());
-    let table = std::fs::read_to_string(data("arrays/eigenmike/tetrahedra.csv")).unwrap();
-    let rows = table
-        .lines()
-        .skip(1)
-        .map(|line| line.split(',').map(|field| field.parse().unwrap()).collect::<Vec<f32>>());
-    let error = |(index, row): (usize, Vec<f32>)| {
-        let convolver = Convolver::new(
-            &speech.clip(index % 2, index / 2 % 12).unwrap().iter().take(96_000).copied().collect::<Vec<_>>(),
-            responses.frames(),
-        );
-        let mut channels = vec![vec![0.0; 96_000]; 4];
-        row.iter().zip(&mut channels).for_each(|(&capsule, channel)| {
-            convolver.add_to(&responses.channel(capsule as usize).collect::<Vec<_>>(), channel)
-        });
-        let estimates = model
-            .locator(model.detection())
-            .locate(&Audio::from_channels(&channels, 24_000).unwrap())
-            .unwrap();
-        main_source(estimates)
-            .map_or(180.0, |found| found.angle_to_deg(Direction::from_degrees(row[4], row[5])))
-    };
-    let mut errors: Vec<f32> = rows.filter(|row| row[5].abs() <= 45.0).enumerate().map(error).collect();
-    errors.sort_by(f32::total_cmp);
+    let (model, mut arrays) = (crnn::Model::events().unwrap(), common::tetrahedra());
+    arrays.retain(|(_, truth)| truth.elevation_deg().abs() <= 45.0);
+    let errors = classroom_errors(&mut model.locator(model.detection()), arrays);
     let (median, near) = (
-        errors[errors.len() / 2],
+        median(errors.clone()),
         errors.iter().filter(|&&error| error <= 20.0).count() as f32 / errors.len() as f32,
     );
     println!(

@@ -46,7 +46,7 @@ fn features_and_scaler_match() {
             (Salsa::new(config.clone()).unwrap().extract(&audio).unwrap(), stored_features(name));
         assert_eq!(found.dim(), expected.dim());
         // The first and last frames are nearly symmetric, so rounding decides some of their values.
-        let (inner, mut at_floor) = (s![.., 1..-1, ..], 0);
+        let (inner, mut at_floor) = (s![.., 1..found.dim().1 - 1, ..], 0);
         for ((channel, frame, bin), wanted) in expected.slice(inner).indexed_iter() {
             let error = (found.slice(inner)[[channel, frame, bin]] - wanted).abs();
             if channel >= 4 {

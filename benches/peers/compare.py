@@ -83,7 +83,7 @@ def run(command: list[str], count: int, **extra: str) -> tuple[str, float]:
 
 
 def build() -> dict[str, str]:
-    command = ["cargo", "build", "--release", "--benches", "--message-format=json"]
+    command = ["cargo", "build", "--release", "--bench", "*", "--message-format=json"]
     lines = subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()
     built = [message for message in map(json.loads, lines) if message.get("executable")]
     return {item["target"]["name"]: item["executable"] for item in built if item["target"]["kind"] == ["bench"]}

@@ -3,6 +3,7 @@
 import librosa
 import numpy as np
 import scipy.signal
+
 from features import gammatone_centres
 
 FRAME = 7
@@ -13,7 +14,9 @@ for _ in range(2 * 1600):
     noise.append(((state >> 18) - 8192) / 32768)
 left = np.array(noise[:1600])
 
-mfcc = librosa.feature.mfcc(y=left, sr=16_000, n_mfcc=13, n_fft=320, hop_length=160, n_mels=40, window="hamming", center=False)
+mfcc = librosa.feature.mfcc(
+    y=left, sr=16_000, n_mfcc=13, n_fft=320, hop_length=160, n_mels=40, window="hamming", center=False
+)
 print("MFCC", np.round(mfcc[:, FRAME], 3).tolist())
 
 window = scipy.signal.get_window("hamming", 320)

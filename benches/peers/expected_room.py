@@ -3,6 +3,7 @@
 import numpy as np
 import pyroomacoustics as pra
 import scipy.signal
+
 from rooms import RECEIVER, shoebox
 
 pra.constants.set("rir_hpf_enable", False)

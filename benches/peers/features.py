@@ -6,8 +6,9 @@ import scipy.fft
 import scipy.signal
 import torch
 import torchaudio
-from compare import Peers, threads
 from numpy.typing import NDArray
+
+from compare import Peers, threads
 
 Array = NDArray[np.float32]
 

@@ -4,9 +4,10 @@ import io
 import itertools
 
 import torch
-from compare import Peers, Work, threads
 from torch import Tensor, nn
 from torch.nn import functional
+
+from compare import Peers, Work, threads
 
 
 def convolution(inputs: int, outputs: int, size: int) -> list[nn.Module]:

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pyroomacoustics as pra
-from compare import Peers, threads
 from numpy.typing import NDArray
+
+from compare import Peers, threads
 
 SIZE = np.array([7.0, 5.0, 3.0])
 RECEIVER = np.array([3.1, 2.2, 1.4])

@@ -5,9 +5,10 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from compare import Peers
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
+
+from compare import Peers
 
 # A block and class, its frames, and their directions.
 Blocks = dict[tuple[int, int], dict[int, NDArray[np.float64]]]
@@ -29,7 +30,9 @@ def read(path: Path) -> Blocks:
     vectors = np.stack([np.cos(elevation) * np.cos(azimuth), np.cos(elevation) * np.sin(azimuth), np.sin(elevation)], 1)
     starts = np.flatnonzero(np.diff(rows[:, 0] * 100 + rows[:, 1], prepend=-1)).tolist()
     blocks: Blocks = defaultdict(dict)
-    for (frame, kind), start, end in zip(rows[starts, :2].astype(int).tolist(), starts, [*starts[1:], None], strict=True):
+    for (frame, kind), start, end in zip(
+        rows[starts, :2].astype(int).tolist(), starts, [*starts[1:], None], strict=True
+    ):
         blocks[frame // 10, kind][frame] = vectors[start:end]
     return blocks
 

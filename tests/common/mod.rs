@@ -3,15 +3,83 @@
 
 use std::path::PathBuf;
 
-use soundward::nn::{
-    Weights,
-    candle::{Device, Tensor},
+use soundward::{
+    Audio, Direction, Estimate,
+    dsp::{Convolver, resample},
+    io::read_audio,
+    lab::FolderSounds,
+    nn::{
+        Weights,
+        candle::{Device, Tensor},
+    },
+    sim::Sounds,
+    track::{Locator, Summary},
 };
 
 /// A path in the folder of real data.
 pub fn data(path: &str) -> PathBuf {
     PathBuf::from(std::env::var_os("SOUNDWARD_DATA").expect("SOUNDWARD_DATA names the folder of real data"))
         .join(path)
+}
+
+/// A file that the project keeps for its tests.
+pub fn stored(name: &str) -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/stored").join(name)
+}
+
+pub fn test_speech(sample_rate_hz: u32) -> FolderSounds {
+    FolderSounds::open(data("sounds/test"), &["female_speech".into(), "male_speech".into()], sample_rate_hz)
+        .unwrap()
+}
+
+/// The direction of the track with the most rows.
+pub fn main_source(estimates: Vec<Estimate>) -> Option<Direction> {
+    let tracks = Summary::from_iter(estimates.clone()).tracks(0.1);
+    let rows = |track| estimates.iter().filter(|estimate| estimate.track == track).count();
+    tracks.iter().max_by_key(|track| rows(track.typical.track))?.typical.direction()
+}
+
+pub fn median(mut values: Vec<f32>) -> f32 {
+    values.sort_by(f32::total_cmp);
+    values[values.len() / 2]
+}
+
+/// The Eigenmike's capsules that form each TAU tetrahedron, and where the talker is for it.
+pub fn tetrahedra() -> Vec<(Vec<usize>, Direction)> {
+    let table = std::fs::read_to_string(data("arrays/eigenmike/tetrahedra.csv")).unwrap();
+    let rows = table
+        .lines()
+        .skip(1)
+        .map(|line| line.split(',').map(|field| field.parse().unwrap()).collect::<Vec<f32>>());
+    rows.map(|row| {
+        (row[..4].iter().map(|&capsule| capsule as usize).collect(), Direction::from_degrees(row[4], row[5]))
+    })
+    .collect()
+}
+
+/// The error for each set of capsules, with 4 s of test speech in the measured classroom.
+pub fn classroom_errors(
+    locator: &mut impl Locator<Error: std::fmt::Debug>,
+    arrays: Vec<(Vec<usize>, Direction)>,
+) -> Vec<f32> {
+    let responses =
+        resample(&read_audio(data("arrays/eigenmike/metu_classroom_response_32ch.wav")).unwrap(), 24_000)
+            .unwrap()
+            .into_owned();
+    let speech = test_speech(24_000);
+    let error = |(index, (capsules, truth)): (usize, (Vec<usize>, Direction))| {
+        let clip = speech.clip(index % 2, index / 2 % 12).unwrap();
+        let (convolver, mut channels) = (
+            Convolver::new(&clip[..clip.len().min(96_000)], responses.frames()),
+            vec![vec![0.0; 96_000]; capsules.len()],
+        );
+        capsules.iter().zip(&mut channels).for_each(|(&capsule, channel)| {
+            convolver.add_to(&responses.channel(capsule).collect::<Vec<_>>(), channel)
+        });
+        main_source(locator.locate(&Audio::from_channels(&channels, 24_000).unwrap()).unwrap())
+            .map_or(180.0, |found| found.angle_to_deg(truth))
+    };
+    arrays.into_iter().enumerate().map(error).collect()
 }
 
 /// The largest difference between two sequences of one length. A NaN counts as the largest.

@@ -2,7 +2,7 @@ use std::ops::Range;
 
 use fearless_simd::{Level, Simd, dispatch};
 use soundward_dsp::{
-    Cepstrum, Frame, GammatoneBank, erb_centres_hz,
+    Cepstrum, Frame, GammatoneBank, erb_centres_hz, peak_offset,
     vector::{LANES, dot},
     window,
 };
@@ -130,9 +130,7 @@ fn peak_lag(correlation: &[f32], interpolate: bool) -> f32 {
     let peak = (0..correlation.len())
         .fold(middle, |best, index| if correlation[index] > correlation[best] { index } else { best });
     let offset = match correlation.get(peak.wrapping_sub(1)..peak + 2) {
-        Some(&[before, at, after]) if interpolate && before + after < 2.0 * at => {
-            0.5 * (before - after) / (before + after - 2.0 * at)
-        }
+        Some(&[before, at, after]) if interpolate => peak_offset([before, at, after]),
         _ => 0.0,
     };
     peak as f32 - middle as f32 + offset

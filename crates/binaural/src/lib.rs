@@ -1,26 +1,4 @@
-//! Binaural cues as O'Dwyer, Bates and Boland use them: ILD, ITD, the cross-correlation function,
-//! gammatone energies and MFCC, in any combination.
-//!
-//! Channel 0 is the left ear. A source on the left has a positive ILD and a negative ITD.
-//!
-//! ```
-//! use soundward_binaural::{Audio, Binaural, Config, Cue};
-//!
-//! let left: Vec<f32> = (0..1600).map(|n| (n as f32 * 0.3).sin()).collect();
-//! let right: Vec<f32> = left.iter().map(|sample| sample / 10.0).collect();
-//! let audio = Audio::from_channels(&[left, right], 16_000)?;
-//!
-//! let mut cues = Binaural::new(Config::paper(&[Cue::Ild, Cue::Mfcc]))?;
-//! let features = cues.extract(&audio)?;
-//! assert_eq!(features.dim(), (9, 1 + 26));
-//! assert!((features[[0, 0]] - 20.0).abs() < 1e-3);
-//!
-//! // The same rows from a stream, with no allocation.
-//! for block in audio.samples().chunks(2 * 128) {
-//!     cues.push(block, |frame| assert_eq!(frame.features.len(), 27))?;
-//! }
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
+#![doc = include_str!("../README.md")]
 
 mod config;
 mod extractor;

@@ -2,13 +2,18 @@
 
 use std::{
     collections::HashMap,
+    fmt::Debug,
     path::{Path, PathBuf},
     str::FromStr,
     sync::atomic::{AtomicUsize, Ordering},
 };
 
-use anyhow::{Result, bail, ensure};
-use soundward::io::{AUDIO_EXTENSIONS, find_files};
+use anyhow::{Context, Result, bail, ensure};
+use sha2::{Digest, Sha256};
+use soundward::{
+    PendingFile,
+    io::{AUDIO_EXTENSIONS, find_files},
+};
 
 use crate::{common::note, progress};
 
@@ -38,23 +43,42 @@ impl FromStr for Shard {
     }
 }
 
+/// One audio file of a folder.
+pub struct Job {
+    pub input: PathBuf,
+    pub out: PathBuf,
+    /// Whether the output is there, and newer than all that it is made from.
+    pub is_done: bool,
+}
+
 /// Each audio file under `folder`, with the same relative path under `out` and another extension.
-pub fn mirrored(folder: &Path, out: &Path, extension: &str) -> Result<Vec<(PathBuf, PathBuf)>> {
-    let (mut pairs, mut taken) = (Vec::new(), HashMap::new());
+/// Outputs that came from another folder, or other `settings`, are neither trusted nor replaced.
+pub fn mirrored(
+    folder: &Path,
+    out: &Path,
+    extension: &str,
+    settings: &impl Debug,
+    also_from: &[&PathBuf],
+) -> Result<Vec<Job>> {
+    let modified = |path: &PathBuf| path.metadata().and_then(|metadata| metadata.modified()).ok();
+    let (mut jobs, mut taken) = (Vec::new(), HashMap::new());
     for input in find_files(folder, AUDIO_EXTENSIONS)? {
-        let output = out.join(input.strip_prefix(folder)?).with_extension(extension);
-        if let Some(other) = taken.insert(output.clone(), input.clone()) {
-            bail!(
-                "{} and {} would both be written to {}",
-                other.display(),
-                input.display(),
-                output.display()
-            );
+        let out = out.join(input.strip_prefix(folder)?).with_extension(extension);
+        if let Some(other) = taken.insert(out.clone(), input.clone()) {
+            bail!("{} and {} would both be written to {}", other.display(), input.display(), out.display());
         }
-        pairs.push((input, output));
+        let is_done = out.exists()
+            && also_from.iter().chain([&&input]).all(|source| modified(source) <= modified(&out));
+        jobs.push(Job { input, out, is_done });
     }
-    ensure!(!pairs.is_empty(), "{}: it has no audio files", folder.display());
-    Ok(pairs)
+    ensure!(!jobs.is_empty(), "{}: it has no audio files", folder.display());
+    let source = format!("{:x}", Sha256::digest(folder.canonicalize()?.as_os_str().as_encoded_bytes()));
+    record(
+        &out.join(format!(".soundward-{}-{extension}", &source[..12])),
+        &format!("{settings:?}\n"),
+        jobs.iter().any(|job| job.out.exists()),
+    )?;
+    Ok(jobs)
 }
 
 /// Runs every job, a thread to each, and reports each failure as it happens.
@@ -73,4 +97,15 @@ pub fn run<T: Sync>(jobs: &[T], work: impl Fn(&T) -> Result<()> + Sync) -> Resul
     let failures = failures.into_inner();
     ensure!(failures == 0, "{failures} of {} files failed", jobs.len());
     Ok(())
+}
+
+/// Writes what a folder's files are made with. If it is `occupied`, that must be on record already.
+pub fn record(path: &Path, text: &str, occupied: bool) -> Result<()> {
+    let known = std::fs::read_to_string(path).ok();
+    let folder = path.parent().unwrap_or(path).display();
+    ensure!(
+        !occupied || known.is_some_and(|known| known == text),
+        "{folder}: the folder holds files made in another way: choose another, or empty it"
+    );
+    PendingFile::write(path, text.as_bytes()).with_context(|| path.display().to_string())
 }

@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use soundward::{
-    Head, MicArray, crnn, elevation,
+    Head, MicArray, Receiver, crnn, elevation,
     io::{read_array, read_sofa},
     nn::ModelFile,
 };
@@ -34,10 +34,25 @@ pub fn cell(text: &str) -> String {
 pub fn array(name: &Path) -> Result<MicArray> {
     match name.to_str().and_then(MicArray::preset) {
         Some(array) => Ok(array),
-        None if !name.exists() => {
-            bail!("{}: no such array file, and the only built-in array is `tau`", name.display())
-        }
+        None if is_ambix(name) => bail!("Ambisonics works with the tracker and the simulator, but not here"),
+        None if !name.exists() => bail!(
+            "{}: no such array file, and the built-in arrays are {}",
+            name.display(),
+            Vec::from_iter(MicArray::preset_names()).join(", ")
+        ),
         None => Ok(read_array(name)?),
+    }
+}
+
+pub fn is_ambix(name: &Path) -> bool {
+    ["ambix", "foa"].iter().any(|known| name.as_os_str().eq_ignore_ascii_case(known))
+}
+
+pub fn receiver(array_name: Option<&Path>, hrtf: Option<&Path>) -> Result<Option<Receiver>> {
+    match array_name {
+        Some(name) if is_ambix(name) => Ok(Some(Receiver::Ambisonic)),
+        Some(name) => Ok(Some(array(name)?.into())),
+        None => Ok(hrtf.map(head).transpose()?.map(Into::into)),
     }
 }
 

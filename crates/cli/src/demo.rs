@@ -29,7 +29,7 @@ impl Arguments {
         plot::tracks(
             &picture,
             "A moving and a still source in a simulated room",
-            demo.audio.duration_s(),
+            None,
             &truth,
             &[("estimate".into(), demo.estimates.clone())],
         )?;

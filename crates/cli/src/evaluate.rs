@@ -3,14 +3,15 @@ use std::path::PathBuf;
 use anyhow::Result;
 use soundward::{
     MicArray,
-    lab::{Dataset, FolderSounds, Recordings, Split, derivative::SNRS_DB, evaluate},
+    lab::{Dataset, FolderSounds, Recordings, Split, derivative::SNRS_DB, evaluate, evaluate_tracker},
+    metrics::{Detections, Scores},
     nn::Processor,
     sim::Synthetic,
 };
 
 use crate::{
     common::{self, say},
-    locate::DetectionArguments,
+    methods::{DetectionArguments, MethodName},
     simulate::SplitName,
 };
 
@@ -70,8 +71,14 @@ pub fn condition(snr_db: Option<f32>) -> String {
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A CRNN's model file, or `events`
-    #[arg(long, value_name = "NAME|FILE")]
-    model: PathBuf,
+    #[arg(long, value_name = "NAME|FILE", required_unless_present = "array")]
+    model: Option<PathBuf>,
+    /// Or the array, for the tracker
+    #[arg(long, value_name = "NAME|FILE", conflicts_with_all = ["model", "fusion", "threshold"])]
+    array: Option<PathBuf>,
+    /// The tracker's method
+    #[arg(long, value_enum, default_value = "likelihood", conflicts_with = "model")]
+    method: MethodName,
     #[command(flatten)]
     data: TestData,
     #[arg(long, value_enum, default_value = "test")]
@@ -91,31 +98,61 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<()> {
-        let model = common::crnn_model(&self.model)?.on(self.device)?;
-        let mut recordings = self.data.recordings(self.split.into(), &model.blueprint().array)?;
+        let model = self
+            .model
+            .as_deref()
+            .map(|name| Ok::<_, anyhow::Error>(common::crnn_model(name)?.on(self.device)?))
+            .transpose()?;
+        let array = match &model {
+            Some(model) => model.blueprint().array.clone(),
+            None => common::array(&self.array.unwrap_or_default())?,
+        };
+        let mut recordings = self.data.recordings(self.split.into(), &array)?;
         if self.interferers {
             recordings = recordings.with_interferers(Synthetic::new(SAMPLE_RATE_HZ))?;
         }
         let snrs_db = &SNRS_DB[..if self.clean_only { 1 } else { SNRS_DB.len() }];
-        let evaluations = evaluate(&model, self.detection.for_model(&model)?, &recordings, snrs_db)?;
+        let percentages = |detections: &Detections| {
+            format!(
+                "{:.1} | {:.1}",
+                100.0 * detections.still().probability(),
+                100.0 * detections.moving().probability()
+            )
+        };
+        let classless = match model {
+            None => evaluate_tracker(&array, self.method.into(), &recordings, snrs_db)?,
+            Some(model) => {
+                let evaluations = evaluate(&model, self.detection.for_model(&model)?, &recordings, snrs_db)?;
+                say!(
+                    "{}. P_d in percent, and the DCASE 2021 metrics (micro average), both at 20 degrees.\n",
+                    describe(&recordings)
+                );
+                say!(
+                    "| White noise | P_d static | P_d moving | ER | F | LE | LR |\n|---|---|---|---|---|---|---|"
+                );
+                for (&snr_db, evaluation) in snrs_db.iter().zip(&evaluations) {
+                    let Scores { error_rate, f_score, localization_error_deg, localization_recall, .. } =
+                        evaluation.dcase.overall();
+                    let (name, cells) = (condition(snr_db), percentages(&evaluation.detections));
+                    say!(
+                        "| {name} | {cells} | {error_rate:.3} | {f_score:.3} | {localization_error_deg:.1}° | {localization_recall:.3} |"
+                    );
+                }
+                say!("");
+                evaluations.into_iter().map(|evaluation| evaluation.classless).collect()
+            }
+        };
         say!(
-            "{}. P_d in percent, and the DCASE 2021 metrics (micro average), both at 20 degrees.\n",
+            "{}. P_d in percent of the tracks found, matched one to one whatever their class.\n",
             describe(&recordings)
         );
-        say!("| White noise | P_d static | P_d moving | ER | F | LE | LR |\n|---|---|---|---|---|---|---|");
-        for (&snr_db, evaluation) in snrs_db.iter().zip(evaluations) {
-            let ([still, moving], scores) = (
-                [evaluation.detections.still(), evaluation.detections.moving()]
-                    .map(|cells| 100.0 * cells.probability()),
-                evaluation.dcase.overall(),
-            );
+        say!("| White noise | P_d static | P_d moving | False tracks per frame |\n|---|---|---|---|");
+        for (&snr_db, detections) in snrs_db.iter().zip(&classless) {
             say!(
-                "| {} | {still:.1} | {moving:.1} | {:.3} | {:.3} | {:.1}° | {:.3} |",
+                "| {} | {} | {:.3} |",
                 condition(snr_db),
-                scores.error_rate,
-                scores.f_score,
-                scores.localization_error_deg,
-                scores.localization_recall
+                percentages(detections),
+                detections.false_per_frame()
             );
         }
         Ok(())

@@ -1,14 +1,14 @@
 use std::{
+    fmt::Debug,
     path::{Path, PathBuf},
     sync::Mutex,
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
-use serde::Serialize;
 use soundward::{
     MicArray,
     binaural::{self, Binaural, Cue, Mfcc},
-    io::{AudioReader, FeatureFile, FeatureWriter, has_extension, write_scaler},
+    io::{AudioReader, FeatureWriter, has_extension, write_scaler},
     salsa::{
         self, Salsa, ScalerFit,
         ndarray::{ArrayView2, Axis, aview1},
@@ -108,16 +108,19 @@ impl Arguments {
 }
 
 impl Files {
-    fn for_each(&self, work: impl Fn(&Path, &Path) -> Result<()> + Sync) -> Result<()> {
+    /// `work` gets no output for a file that is done already.
+    fn for_each(
+        &self,
+        settings: &impl Debug,
+        work: impl Fn(&Path, Option<&Path>) -> Result<()> + Sync,
+    ) -> Result<()> {
         let extension = if self.format == Some(Format::Npy) { "npy" } else { "h5" };
         let (shard, names_file) =
             (self.shard.unwrap_or(Shard::WHOLE), has_extension(&self.out, &["h5", "hdf5", "npy"]));
         if self.input.is_dir() {
             ensure!(!names_file, "{}: the features of a folder go into a folder", self.out.display());
-            return batch::run(
-                &shard.of(batch::mirrored(&self.input, &self.out, extension)?),
-                |(input, out)| work(input, out),
-            );
+            let jobs = shard.of(batch::mirrored(&self.input, &self.out, extension, settings, &[])?);
+            return batch::run(&jobs, |job| work(&job.input, (!job.is_done).then_some(&job.out)));
         }
         protect(&self.out, [&self.input])?;
         ensure!(
@@ -134,30 +137,7 @@ impl Files {
             self.format.is_none_or(|format| (format == Format::Npy) == has_extension(&out, &["npy"])),
             "--format and --out name different formats"
         );
-        shard.of([out]).iter().try_for_each(|out| work(&self.input, out))
-    }
-
-    /// `None` if a batch has made this file already. NumPy files hold no settings, so they are made again.
-    fn writer(
-        &self,
-        out: &Path,
-        channels: Option<usize>,
-        [frames, bins]: [usize; 2],
-        settings: &impl Serialize,
-    ) -> Result<Option<FeatureWriter>> {
-        if self.input.is_dir() && out.exists() && !has_extension(out, &["npy"]) {
-            let (file, shape) =
-                (FeatureFile::open(out)?, Vec::from_iter(channels.into_iter().chain([frames, bins])));
-            let same = file.settings() == Some(&serde_json::from_str(&serde_json::to_string(settings)?)?)
-                && file.shape()? == shape;
-            ensure!(
-                same,
-                "{}: it was made with other settings or audio: remove it, or choose another folder",
-                out.display()
-            );
-            return Ok(None);
-        }
-        Ok(Some(FeatureWriter::create(out, channels, frames, bins, settings)?))
+        shard.of([out]).iter().try_for_each(|out| work(&self.input, Some(out)))
     }
 }
 
@@ -187,7 +167,7 @@ impl SalsaArguments {
             );
         }
         let total: Mutex<Option<(salsa::Config, ScalerFit)>> = Mutex::new(None);
-        self.files.for_each(|input, out| {
+        self.files.for_each(&(&config, &array), |input, out| {
             let (config, fit) = self.extract(input, out, array.as_ref(), &config)?;
             let mut total = total.lock().map_err(|_| anyhow!("another file failed"))?;
             match (&mut *total, fit) {
@@ -208,7 +188,7 @@ impl SalsaArguments {
     fn extract(
         &self,
         input: &Path,
-        out: &Path,
+        out: Option<&Path>,
         array: Option<&MicArray>,
         config: &salsa::Config,
     ) -> Result<(salsa::Config, Option<ScalerFit>)> {
@@ -226,7 +206,9 @@ impl SalsaArguments {
         };
         let mut salsa = Salsa::new(config.clone()).with_context(name)?;
         let frames = config.frames(length(input, &reader, config.sample_rate_hz, salsa.latency())?);
-        let mut writer = self.files.writer(out, Some(config.channels()), [frames, config.bins()], &config)?;
+        let mut writer = out
+            .map(|out| FeatureWriter::create(out, Some(config.channels()), frames, config.bins(), &config))
+            .transpose()?;
         let mut fit = self.scaler.as_ref().map(|_| ScalerFit::new(&config));
         if writer.is_none() && fit.is_none() {
             return Ok((config, None));
@@ -260,7 +242,8 @@ impl BinauralArguments {
             config.mfcc = Mfcc::librosa(config.window);
         }
         let planned = Binaural::new(config.clone())?;
-        self.files.for_each(|input, out| {
+        self.files.for_each(&config, |input, out| {
+            let Some(out) = out else { return Ok(()) };
             let (reader, name, mut cues) =
                 (AudioReader::open(input)?, || input.display().to_string(), planned.clone());
             ensure!(
@@ -270,9 +253,7 @@ impl BinauralArguments {
                 reader.channels()
             );
             let frames = config.frames(length(input, &reader, config.sample_rate_hz, cues.latency())?);
-            let Some(mut writer) = self.files.writer(out, None, [frames, config.width()], &config)? else {
-                return Ok(());
-            };
+            let mut writer = FeatureWriter::create(out, None, frames, config.width(), &config)?;
             reader.stream(config.sample_rate_hz, |block| {
                 cues.push(block, |frame| writer.push(aview1(frame.features).insert_axis(Axis(0))))
                     .with_context(name)

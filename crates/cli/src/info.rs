@@ -3,10 +3,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Value, json};
 use soundward::{
-    Ambiguity, MicArray,
+    MicArray,
     crnn::Input,
     io::{AudioReader, FeatureFile, has_extension, read_sofa},
     nn::{ModelFile, Weights},
+    track::TrackerConfig,
 };
 
 use crate::common::{self, AnyModel, say};
@@ -40,6 +41,11 @@ impl Arguments {
 
 fn describe(subject: &Path) -> Result<Value> {
     let name = subject.to_string_lossy().to_lowercase();
+    if common::is_ambix(subject) {
+        return Ok(
+            json!({ "kind": "ambisonics", "channels": ["W", "Y", "Z", "X"], "normalisation": "SN3D", "ambiguity": "none" }),
+        );
+    }
     if MicArray::preset(&name).is_some() || has_extension(subject, &["toml"]) {
         return array(&common::array(subject)?);
     }
@@ -85,17 +91,11 @@ fn settings(value: &impl serde::Serialize) -> Result<Value> {
 }
 
 fn array(array: &MicArray) -> Result<Value> {
-    let ambiguity = match array.ambiguity() {
-        Ambiguity::None => "none".into(),
-        Ambiguity::Mirror { normal } => format!(
-            "flat: sources are reported on the side of {:.2?}",
-            normal.vector().map(|axis| axis + 0.0)
-        ),
-        Ambiguity::Cone { axis } => format!("a line: only the angle to {:.2?} can be told", axis.vector()),
-    };
-    let mut facts = settings(array)?;
-    (facts["kind"], facts["aperture_m"], facts["ambiguity"]) =
-        ("array".into(), settings(&array.aperture_m())?, ambiguity.into());
+    let (band_hz, mut facts) = (TrackerConfig::new(array.clone(), 48_000).band_hz, settings(array)?);
+    (facts["kind"], facts["ambiguity"]) = ("array".into(), array.ambiguity().to_string().into());
+    (facts["aperture_m"], facts["phase_wraps_from_hz"]) =
+        (settings(&((array.aperture_m() * 1e4).round() / 1e4))?, (array.wrapping_hz() as u32).into());
+    facts["usable_band_hz"] = json!([band_hz.start as u32, band_hz.end as u32]);
     Ok(facts)
 }
 

@@ -5,193 +5,230 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use soundward::{
-    Estimate, PendingFile,
-    crnn::{self, Detection},
+    Ambiguity, Estimate, MicArray, PendingFile,
     io::AudioReader,
-    lab::plot,
+    lab::plot::{self, Spectrogram},
     nn::Processor,
-    track::{Fusion, Kalman, Locator, Summary},
+    track::{Locator, Summary, Tracker},
 };
 
 use crate::{
-    batch,
+    batch::{self, Job},
     common::{self, AnyModel, protect},
+    methods::{DetectionArguments, TrackerArguments},
+    raw::RawArguments,
     rows::{Format, Rows},
 };
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// An audio file, or with --out a folder of them
+    /// An audio file; `-` for WAV or raw PCM on standard input; or with --out a folder
     audio: PathBuf,
+    /// The array, for the tracker: a built-in name, `ambix`, or a TOML file. With --model, it must be the model's
+    #[arg(long, value_name = "NAME|FILE")]
+    array: Option<PathBuf>,
+    /// A measured head, for the tracker
+    #[arg(long, value_name = "FILE.sofa", conflicts_with_all = ["array", "model"])]
+    hrtf: Option<PathBuf>,
     /// A model file, or `events` (TAU tetrahedron) or `elevation` (KU100 dummy head)
     #[arg(long, value_name = "NAME|FILE")]
     model: Option<PathBuf>,
-    /// The array that recorded it. It must be the model's, and says which channels to use
-    #[arg(long, value_name = "NAME|FILE")]
-    array: Option<PathBuf>,
-    #[arg(long, value_enum, default_value = "csv")]
-    format: Format,
+    /// [default: csv, or jsonl for standard input]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
     /// Print a row for each track, not for each time step
     #[arg(long)]
     summary: bool,
-    /// Draw the tracks, as .png or .svg
+    /// Draw the tracks under a spectrogram, as .png or .svg
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
     /// Write here instead of printing
     #[arg(long, value_name = "PATH")]
     out: Option<PathBuf>,
     #[command(flatten)]
+    raw: RawArguments,
+    #[command(flatten)]
+    tracker: TrackerArguments,
+    #[command(flatten)]
     detection: DetectionArguments,
-    /// Where the network runs: cpu or cuda
+    /// Where a network runs: cpu or cuda
     #[arg(long, default_value = "cpu")]
     device: Processor,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum FusionName {
-    /// The network's own output
-    None,
-    /// The derivative paper's update rule
-    Paper,
-    /// That rule, not reset at the start of an event
-    PaperLiteral,
-    /// That rule on its own last result
-    Recursive,
-    /// A Kalman filter, which adds no latency
-    Kalman,
-    /// A Kalman smoother, which looks 3 s ahead
-    Smoother,
-}
-
-#[derive(clap::Args)]
-pub struct DetectionArguments {
-    /// How a CRNN's directions are combined over time [default: the model's]
-    #[arg(long, value_enum)]
-    fusion: Option<FusionName>,
-    /// Report a CRNN's class from this probability up; 0 gives all [default: the model's]
-    #[arg(long, value_name = "P", value_parser = common::probability)]
-    threshold: Option<f32>,
-}
-
-impl DetectionArguments {
-    pub fn for_model(&self, model: &crnn::Model) -> Result<Detection> {
-        let fusion = self.fusion.map_or(model.detection().fusion, |name| match name {
-            FusionName::None => Fusion::None,
-            FusionName::Paper => Fusion::Paper,
-            FusionName::PaperLiteral => Fusion::PaperLiteral,
-            FusionName::Recursive => Fusion::Recursive,
-            FusionName::Kalman => Fusion::Kalman(Kalman::FILTER),
-            FusionName::Smoother => Fusion::Kalman(Kalman::SMOOTHER),
-        });
-        let needs_head = matches!(fusion, Fusion::Paper | Fusion::PaperLiteral | Fusion::Recursive);
-        ensure!(
-            !needs_head || model.blueprint().network.derivatives > 0,
-            "that fusion needs a derivative head, and this model has none"
-        );
-        Ok(Detection { threshold: self.threshold.unwrap_or(model.detection().threshold), fusion })
-    }
-}
-
 impl Arguments {
     pub fn run(self) -> Result<()> {
+        let dcase = self.format() == Format::Dcase;
+        ensure!(!self.summary || !dcase, "a summary has no DCASE form: use csv or jsonl");
         ensure!(
-            !self.summary || self.format != Format::Dcase,
-            "a summary has no DCASE form: use csv or jsonl"
+            self.is_live() || self.raw.format(1).is_none(),
+            "--sample-rate and --encoding are for raw PCM on standard input, named `-`"
         );
         self.plot.as_deref().map(plot::check_path).transpose()?;
-        for output in self.out.iter().chain(&self.plot) {
-            protect(output, [&self.audio].into_iter().chain(&self.model).chain(&self.array))?;
-        }
+        self.out.iter().chain(&self.plot).try_for_each(|output| protect(output, self.inputs()))?;
         ensure!(self.out.is_none() || self.out != self.plot, "--out and --plot name the same file");
-        let Some(name) = &self.model else { bail!("{}", advice(&self.audio)?) };
-        match AnyModel::load(name)? {
-            AnyModel::Crnn(mut model) => {
+        match self.model.as_deref().map(AnyModel::load).transpose()? {
+            Some(AnyModel::Crnn(mut model)) => {
                 if let Some(array) = &self.array {
                     *model = model.for_array(&common::array(array)?)?;
                 }
                 let (detection, model) = (self.detection.for_model(&model)?, model.on(self.device)?);
-                self.locate_all(&model.blueprint().classes, || model.locator(detection))
+                self.locate_all(
+                    "model",
+                    model.blueprint().array.stream_channels(),
+                    &model.blueprint().classes,
+                    |_| Ok(model.locator(detection)),
+                )
             }
-            AnyModel::Elevation(model) => {
-                let for_crnn = self.array.is_some()
-                    || self.detection.fusion.is_some()
-                    || self.detection.threshold.is_some()
-                    || self.format == Format::Dcase;
+            Some(AnyModel::Elevation(model)) => {
                 ensure!(
-                    !for_crnn,
+                    self.array.is_none() && !self.detection.any() && !dcase,
                     "an elevation model takes no --array, --fusion, --threshold or --format dcase"
                 );
                 let model = model.on(self.device)?;
-                self.locate_all(&[], || model.locator())
+                self.locate_all("model", 2, &[], |_| Ok(model.locator()))
+            }
+            None => {
+                let Some(receiver) = common::receiver(self.array.as_deref(), self.hrtf.as_deref())? else {
+                    bail!("{}", self.advice()?)
+                };
+                ensure!(
+                    !self.detection.any() && self.device == Processor::Cpu,
+                    "--fusion, --threshold and --device are for a model, not the tracker"
+                );
+                ensure!(
+                    !dcase || !matches!(receiver.ambiguity(), Ambiguity::Cone { .. }),
+                    "a line of microphones gives one angle, and the DCASE format needs two"
+                );
+                let what = if self.hrtf.is_some() { "head" } else { "array" };
+                self.locate_all(what, receiver.stream_channels(), &[], |rate_hz| {
+                    Ok(Tracker::new(self.tracker.config(&receiver, rate_hz))?)
+                })?;
+                if receiver.ambiguity() != Ambiguity::None && !self.tracker.has_side() {
+                    common::note(format_args!("note: {}; --side chooses", receiver.ambiguity()));
+                }
+                Ok(())
             }
         }
     }
 
+    fn is_live(&self) -> bool {
+        self.audio == Path::new("-")
+    }
+
+    fn format(&self) -> Format {
+        self.format.unwrap_or(if self.is_live() { Format::Jsonl } else { Format::Csv })
+    }
+
+    fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
+        [&self.audio].into_iter().chain(&self.model).chain(&self.array).chain(&self.hrtf)
+    }
+
+    /// `locator` makes one for a recording's sample rate.
     fn locate_all<L: Locator<Error: Into<anyhow::Error>>>(
         &self,
+        what: &str,
+        channels: usize,
         classes: &[String],
-        locator: impl Fn() -> L + Sync,
+        locator: impl Fn(u32) -> Result<L> + Sync,
     ) -> Result<()> {
+        let locate = |audio: &Path, output: &mut dyn Write| {
+            let reader = if self.is_live() {
+                AudioReader::live("standard input", std::io::stdin(), self.raw.format(channels))
+            } else {
+                AudioReader::open(audio)
+            }?;
+            ensure!(
+                reader.channels() == channels,
+                "{}: it has {} channel(s), but the {what} needs {channels}",
+                reader.name().display(),
+                reader.channels()
+            );
+            let locator = locator(reader.sample_rate_hz())?;
+            self.locate(reader, locator, classes, output)
+        };
         let to_file = |audio: &Path, out: &Path| {
             let name = || out.display().to_string();
+            ensure!(
+                !self.is_live() || !out.is_file(),
+                "{}: it exists, and a live run will not write over it",
+                name()
+            );
+            // A live run may never end, and a device cannot be replaced.
+            if self.is_live() || (out.exists() && !out.is_file()) {
+                return locate(audio, &mut std::fs::File::create(out).with_context(name)?);
+            }
             let pending = PendingFile::new(out).with_context(name)?;
-            self.locate(audio, locator(), classes, pending.file())?;
+            locate(audio, &mut pending.file())?;
             pending.commit().with_context(name)
         };
         match (&self.out, self.audio.is_dir()) {
-            (None, false) => self.locate(&self.audio, locator(), classes, std::io::stdout().lock()),
+            (None, false) => locate(&self.audio, &mut std::io::stdout().lock()),
             (Some(out), false) => to_file(&self.audio, out),
             (Some(out), true) if self.plot.is_none() => {
-                let jobs = batch::mirrored(
-                    &self.audio,
-                    out,
-                    if self.format == Format::Jsonl { "jsonl" } else { "csv" },
-                )?;
-                if let Some((_, existing)) = jobs.iter().find(|(_, out)| out.exists()) {
-                    bail!("{}: it exists: choose a new folder for the results", existing.display());
-                }
-                batch::run(&jobs, |(audio, out)| to_file(audio, out))
+                batch::run(&self.files_to_do(out)?, |job| to_file(&job.input, &job.out))
             }
             _ => bail!("{}: a folder needs --out DIR, and cannot be plotted", self.audio.display()),
         }
     }
 
+    fn files_to_do(&self, folder: &Path) -> Result<Vec<Job>> {
+        let settings = (
+            &self.model,
+            &self.array,
+            &self.hrtf,
+            self.format(),
+            self.summary,
+            &self.tracker,
+            &self.detection,
+        );
+        let extension = if self.format() == Format::Jsonl { "jsonl" } else { "csv" };
+        let jobs = batch::mirrored(
+            &self.audio,
+            folder,
+            extension,
+            &settings,
+            &self.inputs().skip(1).collect::<Vec<_>>(),
+        )?;
+        Ok(jobs.into_iter().filter(|job| !job.is_done).collect())
+    }
+
     fn locate(
         &self,
-        audio: &Path,
+        reader: AudioReader,
         mut locator: impl Locator<Error: Into<anyhow::Error>>,
         classes: &[String],
         output: impl Write,
     ) -> Result<()> {
-        let (reader, name) = (AudioReader::open(audio)?, || audio.display().to_string());
-        ensure!(
-            reader.channels() == locator.channels(),
-            "{}: it has {} channel(s), but the model needs {}",
-            name(),
-            reader.channels(),
-            locator.channels()
+        let (path, mut rows) = (
+            reader.name().to_owned(),
+            Rows::new(BufWriter::new(output), self.format(), self.summary, classes),
         );
-        let mut rows = Rows::new(BufWriter::new(output), self.format, self.summary, classes);
-        let (mut fresh, mut kept, mut samples) = (Vec::new(), Vec::new(), 0);
+        let mut spectrogram =
+            self.plot.as_ref().map(|_| Spectrogram::new(locator.channels(), locator.sample_rate_hz()));
+        let (name, mut fresh, mut kept) = (|| path.display().to_string(), Vec::new(), Vec::new());
         let mut report = |fresh: &mut Vec<Estimate>| {
             if self.summary || self.plot.is_some() {
                 kept.extend_from_slice(fresh);
             }
-            fresh.drain(..).filter(|_| !self.summary).try_for_each(|estimate| rows.estimate(&estimate))
+            fresh.drain(..).filter(|_| !self.summary).try_for_each(|estimate| rows.estimate(&estimate))?;
+            if self.is_live() { rows.flush() } else { Ok(()) }
         };
         reader.stream(locator.sample_rate_hz(), |block| {
-            samples += block.len() / locator.channels();
             locator.push(block, &mut fresh).map_err(Into::into).with_context(name)?;
+            spectrogram.iter_mut().try_for_each(|spectrogram| spectrogram.push(block))?;
             Ok::<_, anyhow::Error>(report(&mut fresh)?)
         })?;
         locator.finish(&mut fresh).map_err(Into::into).with_context(name)?;
         report(&mut fresh)?;
-        if let Some(path) = &self.plot {
-            let (title, duration_s) = (
-                audio.file_name().unwrap_or_default().to_string_lossy(),
-                samples as f64 / f64::from(locator.sample_rate_hz()),
-            );
-            plot::tracks(path, &title, duration_s, &[], &plot::by_class(&kept, classes))?;
+        if let Some((picture, spectrogram)) = self.plot.as_ref().zip(spectrogram) {
+            plot::tracks(
+                picture,
+                &path.file_name().unwrap_or_default().to_string_lossy(),
+                Some(&spectrogram),
+                &[],
+                &plot::by_source(&kept, classes),
+            )?;
         }
         if self.summary {
             Summary::from_iter(kept)
@@ -201,19 +238,30 @@ impl Arguments {
         }
         Ok(rows.finish()?)
     }
-}
 
-fn advice(audio: &Path) -> Result<String> {
-    let own = "`soundward train crnn --array FILE` makes a model for any array";
-    if audio.is_dir() {
-        return Ok(format!("choose a model with --model: {own}"));
+    fn advice(&self) -> Result<String> {
+        let opening = "say what recorded it with --array, --hrtf or --model";
+        if self.is_live() || self.audio.is_dir() {
+            return Ok(opening.into());
+        }
+        let channels = AudioReader::open(&self.audio)?.channels();
+        let arrays = MicArray::preset_names()
+            .filter(|name| MicArray::preset(name).is_some_and(|array| array.stream_channels() == channels));
+        let others: &[&str] = match channels {
+            1 => {
+                return Ok(format!(
+                    "{}: it has one channel, and a direction needs at least two",
+                    self.audio.display()
+                ));
+            }
+            2 => &["--hrtf FILE.sofa", "--model elevation"],
+            4 => &["--array ambix", "--model events"],
+            _ => &[],
+        };
+        let fitting: Vec<_> = arrays
+            .map(|name| format!("--array {name}"))
+            .chain(others.iter().chain(&["--array FILE.toml"]).map(|&option| option.into()))
+            .collect();
+        Ok(format!("{opening}: these fit its {channels} channels: {}", fitting.join(", ")))
     }
-    let channels = AudioReader::open(audio)?.channels();
-    let fitting = match channels {
-        1 => "a direction needs at least two".into(),
-        2 => "`--model elevation` fits a KU100 dummy head, and `soundward train elevation` makes a model for any other head".into(),
-        4 => format!("`--model events` fits the TAU tetrahedron, and {own}"),
-        _ => own.into(),
-    };
-    Ok(format!("choose a model with --model: {} has {channels} channel(s); {fitting}", audio.display()))
 }

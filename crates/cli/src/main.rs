@@ -3,23 +3,30 @@
 mod batch;
 mod check;
 mod common;
+mod data;
 mod demo;
 mod evaluate;
 mod features;
 mod import;
 mod info;
 mod locate;
+mod methods;
 mod progress;
+mod raw;
 mod reproduce;
 mod rows;
 mod score;
 mod simulate;
 mod train;
 
-use std::{io::ErrorKind, num::NonZeroU16, process::ExitCode};
+use std::{
+    io::{ErrorKind, Write},
+    num::NonZeroU16,
+    process::ExitCode,
+};
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Tells where a sound comes from.
 ///
@@ -60,6 +67,10 @@ enum Command {
     Info(info::Arguments),
     /// Check every GPU operation against the CPU, and time a training step
     Check(check::Arguments),
+    /// List, fetch and verify public data sets
+    Data(data::Arguments),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
 }
 
 fn run(arguments: Arguments) -> Result<()> {
@@ -78,6 +89,12 @@ fn run(arguments: Arguments) -> Result<()> {
         Command::Import(arguments) => arguments.run(),
         Command::Info(arguments) => arguments.run(),
         Command::Check(arguments) => arguments.run(),
+        Command::Data(arguments) => arguments.run(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "soundward", &mut script);
+            Ok(std::io::stdout().write_all(&script)?)
+        }
     }
 }
 

@@ -133,11 +133,10 @@ impl DerivativeArguments {
             .trajectories
             .each_ref()
             .map(|labels| labels.iter().map(Label::estimate).collect::<Vec<_>>());
-        let duration_s = truth.iter().fold(0.0, |end: f64, estimate| end.max(estimate.time_s)).ceil();
         plot::tracks(
             &self.out.join("trajectories.png"),
             "The first test recording",
-            duration_s,
+            None,
             &truth,
             &[("Model 1".into(), with), ("Model 2".into(), without)],
         )?;

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde_json::{Map, Value};
 use soundward::{Estimate, Track, io::dcase_row};
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Format {
     /// With a header
     Csv,
@@ -63,6 +63,10 @@ impl<W: Write> Rows<W> {
         ])
     }
 
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.output.flush()
+    }
+
     pub fn finish(mut self) -> io::Result<()> {
         self.header()?;
         self.output.flush()
@@ -76,7 +80,7 @@ impl<W: Write> Rows<W> {
             estimate.track.into(),
             class,
             optional(estimate.azimuth_deg, 1),
-            optional(Some(estimate.elevation_deg), 1),
+            optional(estimate.elevation_deg, 1),
             optional(estimate.confidence, 3),
         ]
     }

@@ -25,6 +25,9 @@ pub struct Arguments {
     /// The number of classes [default: the reference's highest plus one]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_LABEL_CLASS as i64 + 1))]
     classes: Option<u16>,
+    /// For P_d of a tracker: match estimates to sources whatever their classes
+    #[arg(long, conflicts_with = "classes")]
+    ignore_classes: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -46,6 +49,10 @@ enum MetricName {
 
 impl Arguments {
     pub fn run(self) -> Result<()> {
+        ensure!(
+            !self.ignore_classes || matches!(self.metric, MetricName::Pd),
+            "--ignore-classes goes with --metric pd"
+        );
         let read = |(reference, estimate): (PathBuf, PathBuf)| {
             Ok(([read_labels(&reference)?, read_labels(&estimate)?], reference))
         };
@@ -110,7 +117,8 @@ impl Arguments {
 
     fn print_detections(&self, files: &[([Vec<Label>; 2], PathBuf)], classes: usize) -> Result<()> {
         let mut detections = Detections::default();
-        files.iter().for_each(|([reference, estimate], _)| detections.add(reference, estimate));
+        let add = if self.ignore_classes { Detections::add_classless } else { Detections::add };
+        files.iter().for_each(|([reference, estimate], _)| add(&mut detections, reference, estimate));
         if let Some(&class) = detections.classes.keys().find(|&&class| class >= classes) {
             bail!("{}: set --classes", UnknownClass { class, classes });
         }
@@ -128,6 +136,9 @@ impl Arguments {
             let mut all = object(overall);
             (all["metric"], all["threshold_deg"], all["per_class"]) =
                 ("P_d".into(), 20.into(), Value::from_iter(per_class.map(object)));
+            if self.ignore_classes {
+                all["false_tracks_per_frame"] = detections.false_per_frame().into();
+            }
             say!("{all}");
             return Ok(());
         }
@@ -143,6 +154,9 @@ impl Arguments {
         say!("all   {}", row(overall));
         for (class, cells) in per_class.enumerate() {
             say!("{class:<5} {}", row(cells));
+        }
+        if self.ignore_classes {
+            say!("Classes ignored; {:.3} false tracks per frame", detections.false_per_frame());
         }
         Ok(())
     }

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use soundward::{
-    PendingFile, Receiver,
+    Receiver,
     io::{find_files, read_labels, write_labels, write_wav},
     lab::{FolderSounds, Split},
     sim::{SceneConfig, Simulator, Sounds, Span},
@@ -17,7 +17,7 @@ use crate::{
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("receiver").required(true), allow_negative_numbers = true)]
 pub struct Arguments {
-    /// The array: `tau`, or a TOML file
+    /// The array: a built-in name, `ambix`, or a TOML file
     #[arg(long, value_name = "NAME|FILE", group = "receiver")]
     array: Option<PathBuf>,
     /// A measured head instead
@@ -101,13 +101,12 @@ impl Arguments {
             frames.is_none_or(|frames| (1..=soundward::sim::MAX_SCENE_FRAMES).contains(&frames)),
             "--seconds must be from 0.1 to 3600"
         );
-        let array = self.array.as_deref().map(common::array).transpose()?;
-        let receiver = match (&array, &self.hrtf) {
-            (Some(array), _) => Receiver::Array(array.clone()),
-            (_, head) => Receiver::Head(common::head(head.as_deref().context("no receiver")?)?),
-        };
+        let receiver =
+            common::receiver(self.array.as_deref(), self.hrtf.as_deref())?.context("no receiver")?;
+        let array = if let Receiver::Array(array) = &receiver { Some(array) } else { None };
         let sounds = FolderSounds::open(&self.sounds, &[], self.sample_rate)?;
         let (classes, split) = (sounds.classes().join("\n") + "\n", Split::from(self.split));
+        let clips: Vec<_> = (0..sounds.classes().len()).map(|class| sounds.clips(class)).collect();
         let mut simulator = Simulator::new(&receiver, sounds, self.config())?;
         if let Some(folder) = &self.interferers {
             simulator = simulator.with_interferers(FolderSounds::open(folder, &[], self.sample_rate)?)?;
@@ -124,28 +123,35 @@ impl Arguments {
         };
         let settings = json!({
             "scenes": simulator.config(), "array": array, "head": file_name(&self.hrtf), "interferers": file_name(&self.interferers),
+            "sounds": file_name(&self.sounds.canonicalize().ok()), "clips": clips,
             "labels": file_name(&self.labels), "frames": frames, "seed": self.seed, "sample_rate_hz": self.sample_rate,
         });
         let occupied = jobs.iter().flat_map(|(_, name, _)| paths(name)).any(|path| path.exists());
-        record(&self.out.join(format!("{}.json", split.folder())), &format!("{settings:#}\n"), occupied)?;
-        record(&self.out.join("classes.txt"), &classes, false)?;
+        batch::record(
+            &self.out.join(format!("{}.json", split.folder())),
+            &format!("{settings:#}\n"),
+            occupied,
+        )?;
+        batch::record(&self.out.join("classes.txt"), &classes, self.out.join("classes.txt").exists())?;
 
         batch::run(&self.shard.unwrap_or(Shard::WHOLE).of(jobs), |(index, name, replayed)| {
             let [audio, labels] = paths(name);
             if audio.exists() && labels.exists() {
                 return Ok(());
             }
+            // Under one seed, training scenes are not those of another split.
+            let own_index = u64::from(split.fold()) << 32 | index;
             let scene = match replayed {
-                // Each split has its own scenes under one seed.
-                None => simulator.scene(
-                    self.seed,
-                    u64::from(split.fold()) << 32 | index,
-                    frames.unwrap_or(600),
-                )?,
+                None => simulator.scene(self.seed, own_index, frames.unwrap_or(600))?,
                 Some(path) => {
                     let labels = read_labels(path)?;
                     simulator
-                        .replay(self.seed, *index, frames.unwrap_or(Simulator::frames_for(&labels)), &labels)
+                        .replay(
+                            self.seed,
+                            if split == Split::Train { own_index } else { *index },
+                            frames.unwrap_or(Simulator::frames_for(&labels)),
+                            &labels,
+                        )
                         .with_context(|| path.display().to_string())?
                 }
             };
@@ -190,16 +196,4 @@ impl Arguments {
             .map(|(index, path)| (index, name(&path), Some(path)))
             .collect())
     }
-}
-
-/// Writes what a folder's scenes are made with, or checks that they were. If the folder is
-/// `occupied`, the record must be there already.
-fn record(path: &Path, text: &str, occupied: bool) -> Result<()> {
-    let known = std::fs::read_to_string(path).ok();
-    ensure!(
-        known.as_ref().map_or(!occupied, |known| known == text),
-        "{}: the folder holds scenes made in another way: choose another",
-        path.display()
-    );
-    PendingFile::write(path, text.as_bytes()).with_context(|| path.display().to_string())
 }

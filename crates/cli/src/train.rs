@@ -150,7 +150,7 @@ pub struct CrnnArguments {
     /// Or a folder with a subfolder of sounds for each class, for scenes simulated on the fly
     #[arg(long, value_name = "DIR", group = "source", requires = "array")]
     sounds: Option<PathBuf>,
-    /// The array: `tau`, or a TOML file [default with --data: tau]
+    /// The array: a built-in name, or a TOML file [default with --data: tau]
     #[arg(long, value_name = "NAME|FILE")]
     array: Option<PathBuf>,
     #[arg(long, value_enum, default_value = "compact")]
@@ -229,41 +229,6 @@ impl CrnnArguments {
         let width = self.width.or(start.as_ref().map(|model| model.blueprint().network.body.stages[0].width));
         let mut network = preset.network(width.unwrap_or(preset.width()), classes.len());
         network.derivatives = self.derivatives.unwrap_or(network.derivatives);
-        let env = |name: &str| std::env::var(name).ok().map(|v| v.parse::<f32>().unwrap()); // EXP
-        if let Some(v) = env("FP") {
-            network.body.stages[3].frequency_pool = v as usize;
-        } // EXP
-        if let Some(v) = env("AW") {
-            recipe.loss.activity_weight = v;
-        } // EXP
-        if let Some(v) = env("GL") {
-            network.recurrent.truncate(v as usize);
-        } // EXP
-        if let Some(v) = env("HW") {
-            network.head_width = v as usize;
-        } // EXP
-        if let Some(v) = env("SQ") {
-            if v > 0. {
-                recipe.loss.distance = crnn::Distance::Squared;
-            }
-        } // EXP
-        if let Some(v) = env("DW") {
-            recipe.loss.motion_weights[1] = v;
-            recipe.loss.motion_weights[2] = v / 3.;
-        } // EXP
-        if let Some(v) = env("B3") {
-            network.body.stages[2].blocks = v as usize;
-        } // EXP
-        if let Some(v) = env("FW") {
-            if v == 0. {
-                network.masks = None;
-            } else {
-                network.masks.as_mut().unwrap().width = v as usize;
-            }
-        } // EXP
-        if let Some(v) = env("MB") {
-            network.masks.as_mut().unwrap().bands = v as usize;
-        } // EXP
         let mut blueprint = examples.blueprint(network, array, classes);
         let weights = start
             .as_ref()
@@ -323,10 +288,11 @@ impl ElevationArguments {
                 )
             }
         };
-        let (sounds, validation) = (
-            FolderSounds::open(&self.sounds, &shared.classes, cues.sample_rate_hz)?,
-            shared.validation(cues.sample_rate_hz)?,
-        );
+        let open = |folder: &PathBuf| match &shared.classes[..] {
+            [] => FolderSounds::open_unclassed(folder, cues.sample_rate_hz),
+            classes => FolderSounds::open(folder, classes, cues.sample_rate_hz),
+        };
+        let (sounds, validation) = (open(&self.sounds)?, shared.validation.as_ref().map(open).transpose()?);
         let epoch = if tuned { HeadFramesConfig::TUNED } else { HeadFramesConfig::PAPER };
         let frames = HeadFrames::new(
             &common::head(&self.hrtf)?,

@@ -93,7 +93,7 @@ fn bad_input_gets_one_line_that_names_the_cause() {
     folder.write("flat.toml", "positions = [[0, 0, 0], [0.1, 0, 0], [0, 0.1, 0], [0.1, 0.1, 0]]");
     folder.write("centimetres.toml", "positions = [[0, 0, 0], [6.4, 0, 0]]");
     for (arguments, cause) in [
-        ("", "`--model elevation` fits"),
+        ("", "fit its 2 channels: --hrtf FILE.sofa, --model elevation"),
         (" --model events", "has 2 channel(s), but the model needs 4"),
         (" --model events --array flat.toml", "the model is for microphones at"),
         (" --model events --array centimetres.toml", "positions are in metres"),

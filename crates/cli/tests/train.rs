@@ -67,7 +67,7 @@ fn every_preset_trains_on_a_data_set_for_an_array_in_a_wider_stream() {
             "train crnn --data set --array flat.toml {TINY} --steps 2 --out model --force --preset {preset}"
         ));
         assert_eq!(folder.json("info model")["classes"], serde_json::json!(["hiss", "hum", "whistle"]));
-        assert_eq!(folder.run("evaluate --model model --data set").matches("\n| ").count(), 4);
+        assert_eq!(folder.run("evaluate --model model --data set").matches("\n| ").count(), 8);
     }
     folder.run(&format!("train crnn --data set --array flat.toml {TINY} --steps 2 --out next --preset paper --from model --freeze body,gru"));
     let tensor = |model: &str, name: &str| {
@@ -78,8 +78,10 @@ fn every_preset_trains_on_a_data_set_for_an_array_in_a_wider_stream() {
             && tensor("model", "head.x.output.bias") != tensor("next", "head.x.output.bias")
     );
     folder.refuses("train crnn --data set --out other", "5 channel(s), but 4 are needed");
-    folder
-        .refuses("train crnn --data set --array flat.toml --from events --out other", "--from does not suit");
+    folder.refuses(
+        "train crnn --data set --array flat.toml --from events --preset paper --steps 1 --out other",
+        "--from does not suit",
+    );
     let output = folder
         .command(&format!(
             "train crnn --data set --array flat.toml {TINY} --steps 9 --learning-rate 1e30 --out other"

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::{Audio, Direction, Error, MAX_CHANNELS};
+use crate::{Audio, Direction, Error, MAX_CHANNELS, SPEED_OF_SOUND_M_PER_S};
 
 /// Wider arrays are almost always positions typed in centimetres or millimetres.
 const MAX_APERTURE_M: f32 = 3.0;
@@ -31,6 +31,26 @@ pub enum Ambiguity {
         /// Along the line.
         axis: Direction,
     },
+}
+
+impl std::fmt::Display for Ambiguity {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let rounded =
+            |direction: &Direction| direction.vector().map(|axis| (axis * 100.0).round() / 100.0 + 0.0);
+        match self {
+            Self::None => write!(formatter, "none"),
+            Self::Mirror { normal } => write!(
+                formatter,
+                "the array is flat and hears both its sides alike, so sources are put on the side of {:?}",
+                rounded(normal)
+            ),
+            Self::Cone { axis } => write!(
+                formatter,
+                "the array is a line and hears only the angle to {:?}, so sources are put on one side of it",
+                rounded(axis)
+            ),
+        }
+    }
 }
 
 /// The keys of an array file.
@@ -65,26 +85,6 @@ impl MicArray {
             Some(((first, second), _)) => Err(Error::SamePosition(first, second)),
             None => Ok(array),
         }
-    }
-
-    /// The tetrahedron of the TAU and STARSS data sets: four capsules on a rigid 42 mm sphere.
-    pub fn tau() -> Self {
-        const RADIUS_M: f32 = 0.042;
-        let capsules = [(45.0, 35.0), (-45.0, -35.0), (135.0, -35.0), (-135.0, 35.0)];
-        let position = |(azimuth, elevation)| {
-            Direction::from_degrees(azimuth, elevation).vector().map(|axis| axis * RADIUS_M)
-        };
-        Self {
-            positions_m: capsules.map(position).into(),
-            sphere_radius_m: Some(RADIUS_M),
-            channels: (0..4).collect(),
-            stream_channels: 4,
-        }
-    }
-
-    /// A built-in array by name, in any letter case: `tau`.
-    pub fn preset(name: &str) -> Option<Self> {
-        name.eq_ignore_ascii_case("tau").then(Self::tau)
     }
 
     /// Mounts the microphones on a rigid sphere about the origin.
@@ -179,6 +179,13 @@ impl MicArray {
     pub fn aperture_m(&self) -> f32 {
         // The absolute value puts a NaN of either sign on top.
         self.spacings_m().map(|(_, spacing)| spacing.abs()).max_by(f32::total_cmp).unwrap_or(0.0)
+    }
+
+    /// The frequency from which a phase difference can wrap: half a wave then spans the array.
+    pub fn wrapping_hz(&self) -> f32 {
+        // A rigid sphere lengthens the path. This factor gives the TAU tetrahedron SALSA's 2 kHz.
+        SPEED_OF_SOUND_M_PER_S
+            / (2.0 * self.aperture_m() * if self.sphere_radius_m.is_some() { 1.25 } else { 1.0 })
     }
 
     /// What the layout cannot tell apart.

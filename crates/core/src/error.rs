@@ -18,6 +18,10 @@ pub enum Error {
     BadSample { frame: u64, channel: usize, value: f32 },
     #[error("the audio has {found} channel(s), but {expected} are needed")]
     ChannelMismatch { expected: usize, found: usize },
+    #[error(
+        "resampling {channels} channels from {from_hz} to {to_hz} Hz would take too much memory, as the rates share so few factors"
+    )]
+    Resampling { channels: usize, from_hz: u32, to_hz: u32 },
     #[error("an array needs 2 to {MAX_CHANNELS} microphones, not {0}")]
     MicrophoneCount(usize),
     #[error("the array is {0} m across, which is implausible: positions are in metres")]

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use crate::Direction;
 
 /// Label frames per second, as in the DCASE data sets.
@@ -17,6 +19,21 @@ pub struct Label {
 }
 
 impl Label {
+    /// Each source's labels in the order of their frames. Rows of one frame that share a class and a
+    /// track, as STARSS's do, are different sources.
+    pub fn by_source(labels: &[Self]) -> Vec<Vec<Self>> {
+        let (mut repeats, mut sources) = (BTreeMap::new(), BTreeMap::<_, Vec<Self>>::new());
+        for label in labels {
+            let repeat = *repeats
+                .entry((label.frame, label.class, label.track))
+                .and_modify(|count| *count += 1)
+                .or_insert(0);
+            sources.entry((label.class, label.track, repeat)).or_default().push(*label);
+        }
+        sources.values_mut().for_each(|source| source.sort_by_key(|label| label.frame));
+        sources.into_values().collect()
+    }
+
     /// The same as an estimate, with no confidence.
     pub fn estimate(&self) -> Estimate {
         Estimate {
@@ -24,7 +41,7 @@ impl Label {
             track: self.track,
             class: Some(self.class),
             azimuth_deg: Some(self.direction.azimuth_deg()),
-            elevation_deg: self.direction.elevation_deg(),
+            elevation_deg: Some(self.direction.elevation_deg()),
             confidence: None,
         }
     }
@@ -42,22 +59,22 @@ pub struct Estimate {
     /// 0 in front, +90 at the left.
     pub azimuth_deg: Option<f32>,
     /// Positive upward.
-    pub elevation_deg: f32,
+    pub elevation_deg: Option<f32>,
     /// From 0 to 1.
     pub confidence: Option<f32>,
 }
 
 impl Estimate {
-    /// The full direction, if the azimuth was estimated.
+    /// The full direction, if both angles were estimated.
     pub fn direction(&self) -> Option<Direction> {
-        Some(Direction::from_degrees(self.azimuth_deg?, self.elevation_deg))
+        Some(Direction::from_degrees(self.azimuth_deg?, self.elevation_deg?))
     }
 
-    /// The same as a label of the nearest frame, if it has a class and a full direction.
+    /// The same as a label of the nearest frame, if it has a full direction. No class becomes class 0.
     pub fn label(&self) -> Option<Label> {
         Some(Label {
             frame: (self.time_s * LABEL_RATE_HZ as f64).round() as usize,
-            class: self.class?,
+            class: self.class.unwrap_or(0),
             track: self.track,
             direction: self.direction()?,
         })

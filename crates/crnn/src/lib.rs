@@ -1,14 +1,4 @@
-//! A CRNN that tells, ten times a second, which classes of sound are active and where they are
-//! (Nguyen et al., 2022), with heads for the direction's derivatives (Pandey et al., 2023).
-//!
-//! ```
-//! use soundward_crnn::{Audio, Locator, Model};
-//!
-//! let model = Model::events()?;
-//! let silence = Audio::new(vec![0.0; 4 * 24_000], 4, 24_000)?;
-//! assert!(model.locator(model.detection()).locate(&silence)?.is_empty());
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
+#![doc = include_str!("../README.md")]
 
 mod augment;
 pub mod check;

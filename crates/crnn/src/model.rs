@@ -158,6 +158,9 @@ impl Model {
         weights.retain(|name, _| {
             same_heads || name.starts_with("body.") || (same_gru && name.starts_with("gru."))
         });
+        weights.retain(|name, _| {
+            ours.derivatives == theirs.derivatives || !name.starts_with("head.motion.output")
+        });
         if other.trained_on != self.blueprint.trained_on {
             other.trained_on += &format!("; starting from a model trained on {}", self.blueprint.trained_on);
         }

@@ -1,5 +1,3 @@
-use std::collections::BTreeMap;
-
 use ndarray::{Array2, Array4, s};
 use soundward_core::Label;
 
@@ -21,47 +19,40 @@ impl Targets {
     /// Derivatives are differences along each track, not divided by any gap. Where two tracks of a
     /// class overlap, the longer one is kept. Labels past `frames` are left out.
     pub fn new(labels: &[Label], frames: usize, classes: usize) -> Result<Self, Error> {
-        let mut tracks: BTreeMap<_, Vec<&Label>> = BTreeMap::new();
-        for label in labels {
-            if label.class >= classes {
-                return Err(Error::Class { class: label.class, classes });
-            }
-            tracks.entry((label.class, label.track)).or_default().push(label);
+        Self::from_frame(0, labels, frames, classes)
+    }
+
+    /// The same for the frames from `first` on.
+    pub fn from_frame(first: usize, labels: &[Label], frames: usize, classes: usize) -> Result<Self, Error> {
+        if let Some(label) = labels.iter().find(|label| label.class >= classes) {
+            return Err(Error::Class { class: label.class, classes });
         }
-        let mut tracks: Vec<_> = tracks.into_values().collect();
+        let mut tracks = Label::by_source(labels);
         tracks.sort_by_key(Vec::len);
         let mut targets = Self {
             activity: Array2::zeros((frames, classes)),
             motion: Array4::zeros((frames, 3, 3, classes)),
         };
-        for mut track in tracks {
-            track.sort_by_key(|label| label.frame);
+        for track in tracks {
             for run in track.chunk_by(|a, b| b.frame - a.frame <= MAX_GAP_FRAMES + 1) {
                 let mut before = [[0.0; 3]; 3];
-                for (age, label) in run.iter().take_while(|label| label.frame < frames).enumerate() {
+                for (age, label) in run.iter().take_while(|label| label.frame < first + frames).enumerate() {
                     let mut motion = [label.direction.vector(), [0.0; 3], [0.0; 3]];
                     for order in 1..=age.min(2) {
                         motion[order] =
                             [0, 1, 2].map(|axis| motion[order - 1][axis] - before[order - 1][axis]);
                     }
-                    targets.activity[[label.frame, label.class]] = 1.0;
+                    before = motion;
+                    let Some(frame) = label.frame.checked_sub(first) else { continue };
+                    targets.activity[[frame, label.class]] = 1.0;
                     targets
                         .motion
-                        .slice_mut(s![label.frame, .., .., label.class])
+                        .slice_mut(s![frame, .., .., label.class])
                         .assign(&ndarray::aview2(&motion));
-                    before = motion;
                 }
             }
         }
         Ok(targets)
-    }
-
-    /// The targets of `frames` frames from `first` on.
-    pub fn excerpt(&self, first: usize, frames: usize) -> Self {
-        Self {
-            activity: self.activity.slice(s![first..first + frames, ..]).to_owned(),
-            motion: self.motion.slice(s![first..first + frames, .., .., ..]).to_owned(),
-        }
     }
 }
 
@@ -85,6 +76,17 @@ mod tests {
         let derivative = |frame: usize| targets.motion.slice(s![frame, 1, .., 1]).to_vec();
         assert_eq!([0, 21, 43, 44].map(derivative), [[0.0; 3], [-1.0, 1.0, 0.0], [0.0; 3], [0.0; 3]]);
         assert_eq!(targets.activity.sum(), 4.0);
+    }
+
+    #[test]
+    fn two_still_sources_with_one_id_have_no_derivative() {
+        let targets =
+            Targets::from_frame(1, &[label(0, 0, X), label(0, 0, Y), label(1, 0, X), label(1, 0, Y)], 1, 2)
+                .unwrap();
+        assert_eq!(
+            (targets.activity.sum(), targets.motion.slice(s![0, 1, .., 1]).to_vec()),
+            (1.0, vec![0.0; 3])
+        );
     }
 
     #[test]

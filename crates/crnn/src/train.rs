@@ -82,7 +82,7 @@ impl Recipe {
             optimiser: Optimiser::Adam { weight_decay: 0.05 },
             learning_rate: 2e-3,
             schedule: Schedule::OneCycle,
-            validate_every: 500,
+            validate_every: 1000,
             ..Self::paper().fit
         };
         Self { fit, loss: LossConfig::compact(), chunk_frames: 40 }

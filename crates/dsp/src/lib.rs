@@ -1,12 +1,11 @@
-//! The signal processing that Soundward's features, simulator and readers share.
-//!
-//! Each processor is planned once and then allocates nothing. Spectra use the sign
-//! `exp(-2πi kn/N)` and are not scaled. Vector code picks the processor's instructions at run time:
-//! a function that takes a `simd` token is meant to be inlined into a `fearless_simd::dispatch!`.
+#![doc = include_str!("../README.md")]
 
 mod convolve;
+#[cfg(feature = "diffuse")]
+mod diffuse;
 mod framing;
 mod gammatone;
+mod interpolate;
 mod mel;
 mod memory;
 mod plane_wave;
@@ -18,6 +17,7 @@ pub mod window;
 pub use convolve::{Convolver, forward_fft, inverse_fft};
 pub use framing::{Frame, Framer, Framing, Padding, Part};
 pub use gammatone::{GammatoneBank, erb_centres_hz};
+pub use interpolate::peak_offset;
 pub use mel::{Cepstrum, MelScale};
 pub use memory::zeroed;
 pub use plane_wave::{PlaneWaves, rigid_sphere_response};

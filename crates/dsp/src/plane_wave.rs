@@ -3,7 +3,7 @@ use std::f64::consts::{PI, TAU};
 use num_complex::{Complex32, Complex64};
 use soundward_core::{Direction, Error, MicArray, Receiver, SPEED_OF_SOUND_M_PER_S};
 
-use crate::{forward_fft, inverse_fft, resample_head};
+use crate::{forward_fft, interpolate::head_response, inverse_fft, resample_head};
 
 /// Steps of the angle between a microphone and the source, over half a turn.
 const ANGLE_STEPS: usize = 720;
@@ -57,6 +57,7 @@ impl PlaneWaves {
             Receiver::Head(head) => {
                 (Receiver::Head(resample_head(head, sample_rate_hz)?), Vec::new(), Vec::new())
             }
+            Receiver::Ambisonic => (receiver.clone(), Vec::new(), Vec::new()),
             Receiver::Array(array) => (receiver.clone(), tabulate(array, sample_rate_hz), offsets(array)),
         };
         Ok(Self { receiver, table, offsets, sample_rate_hz })
@@ -88,20 +89,32 @@ impl PlaneWaves {
         match &self.receiver {
             Receiver::Head(head) => head.responses().dim().2,
             Receiver::Array(_) => self.table[0].len(),
+            Receiver::Ambisonic => 1,
         }
     }
 
-    /// Channels × taps. A head answers with its nearest measurement.
+    /// Channels × taps. A head's is blended from its nearest measurements.
     pub fn response(&self, source: Direction) -> Vec<Vec<f32>> {
+        if let Receiver::Head(head) = &self.receiver {
+            return head_response(head, source).into();
+        }
         let mut response = vec![vec![0.0; self.taps()]; self.channels()];
         self.add_response(source, 1.0, &mut response, 0);
         response
     }
 
-    /// Adds the response times `gain` to each channel, from the sample `start` on.
+    /// Adds the response times `gain` to each channel, from the sample `start` on. This is
+    /// for the many reflections of a room, so a head just gives its nearest measurement.
     pub fn add_response(&self, source: Direction, gain: f32, channels: &mut [Vec<f32>], start: usize) {
         let array = match &self.receiver {
             Receiver::Array(array) => array,
+            Receiver::Ambisonic => {
+                let [x, y, z] = source.vector();
+                return channels
+                    .iter_mut()
+                    .zip([1.0, y, z, x])
+                    .for_each(|(channel, pattern)| channel[start] += gain * pattern);
+            }
             Receiver::Head(head) => {
                 for (channel, taps) in channels.iter_mut().zip(head.nearest(source).1.rows()) {
                     channel[start..].iter_mut().zip(taps).for_each(|(sum, tap)| *sum += gain * tap);

@@ -8,6 +8,7 @@ use soundward_core::{Audio, Error, Head, check_format, check_samples};
 
 /// Chunks this long, at the lower rate, keep the response flat up to 98% of its Nyquist frequency.
 const CHUNK_FRAMES: usize = 1400;
+const MAX_CHUNK_SAMPLES: usize = 1 << 24;
 
 /// Changes the rate of an interleaved stream. The output lines up with the input, and has
 /// `frames * to_hz / from_hz` frames, rounded up. Equal rates pass through untouched.
@@ -27,11 +28,14 @@ impl Resampler {
     pub fn new(channels: usize, from_hz: u32, to_hz: u32) -> Result<Self, Error> {
         check_format(channels, from_hz)?;
         check_format(channels, to_hz)?;
+        // An even number of common periods makes the delay a whole number of frames at both rates.
+        let (from, to) = (from_hz as usize, to_hz as usize);
+        let common = greatest_common_divisor(from, to);
+        let periods = CHUNK_FRAMES.div_ceil(from.min(to) / common).next_power_of_two().max(2);
+        if periods * from.max(to) / common * channels > MAX_CHUNK_SAMPLES {
+            return Err(Error::Resampling { channels, from_hz, to_hz });
+        }
         let engine = (from_hz != to_hz).then(|| {
-            // An even number of common periods makes the delay a whole number of frames at both rates.
-            let (from, to) = (from_hz as usize, to_hz as usize);
-            let common = greatest_common_divisor(from, to);
-            let periods = CHUNK_FRAMES.div_ceil(from.min(to) / common).next_power_of_two().max(2);
             Fft::new_custom(
                 from,
                 to,
@@ -184,8 +188,8 @@ mod tests {
             let output = resample(&input, to_hz).unwrap();
             let expected = tone(7_700.0, to_hz, to_hz as usize);
             assert_eq!(output.frames(), expected.len());
-            for n in 3_000..expected.len() - 3_000 {
-                assert!((output.samples()[n] - expected[n]).abs() < 2e-3, "{from_hz} to {to_hz} at {n}");
+            for (n, expected) in expected[..expected.len() - 3_000].iter().enumerate().skip(3_000) {
+                assert!((output.samples()[n] - expected).abs() < 2e-3, "{from_hz} to {to_hz} at {n}");
             }
         }
     }

@@ -1,13 +1,4 @@
-//! The elevation of a sound from two ears, by the network of O'Dwyer, Bates and Boland.
-//!
-//! ```
-//! use soundward_elevation::{Audio, Locator, Model};
-//!
-//! let model = Model::built_in()?;
-//! let silence = Audio::new(vec![0.0; 2 * 16_000], 2, 16_000)?;
-//! assert!(model.locator().locate(&silence)?.is_empty());
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
+#![doc = include_str!("../README.md")]
 
 mod locator;
 mod model;

@@ -62,7 +62,7 @@ impl Locator for ElevationLocator {
                     track: 0,
                     class: None,
                     azimuth_deg: None,
-                    elevation_deg,
+                    elevation_deg: Some(elevation_deg),
                     confidence: None,
                 }));
             }

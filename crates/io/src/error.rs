@@ -34,13 +34,15 @@ pub enum Cause {
     Truncated { declared: u64, found: u64 },
     #[error("not a readable {format} file: {reason}")]
     Malformed { format: &'static str, reason: String },
+    #[error("it is not WAV, and raw PCM needs its sample rate and encoding to be given")]
+    RawFormat,
     #[error("{0} is not supported")]
     Unsupported(String),
     #[error("line {line}: {reason}")]
     Line { line: usize, reason: String },
     #[error("`{name}` has the shape {shape:?}, but {expected} is needed")]
     Shape { name: String, shape: Vec<usize>, expected: &'static str },
-    #[error("`{name}` claims {values} values, and the limit is {limit}")]
+    #[error("{name} claims {values} values, and the limit is {limit}")]
     TooLarge { name: String, values: u64, limit: u64 },
     #[error(
         "format version {found} is newer than the {supported} that this release reads: upgrade Soundward"
@@ -49,6 +51,10 @@ pub enum Cause {
 }
 
 impl Cause {
+    pub(crate) fn limit(name: &str, values: u64, limit: u64) -> Result<(), Self> {
+        if values <= limit { Ok(()) } else { Err(Self::TooLarge { name: name.into(), values, limit }) }
+    }
+
     pub(crate) fn malformed(format: &'static str, reason: impl ToString) -> Self {
         Self::Malformed { format, reason: reason.to_string() }
     }

@@ -19,9 +19,7 @@ pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
 pub fn find_files(folder: impl AsRef<Path>, extensions: &[&str]) -> Result<Vec<PathBuf>, Error> {
     let walk = WalkDir::new(&folder).follow_links(true).sort_by_file_name().into_iter();
     let mut files = Vec::new();
-    for entry in walk
-        .filter_entry(|entry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b"."))
-    {
+    for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.path())) {
         match entry {
             Ok(entry) if entry.file_type().is_file() && has_extension(entry.path(), extensions) => {
                 files.push(entry.into_path())
@@ -29,12 +27,25 @@ pub fn find_files(folder: impl AsRef<Path>, extensions: &[&str]) -> Result<Vec<P
             Ok(_) => {}
             Err(error) => {
                 let path = error.path().unwrap_or(folder.as_ref()).to_owned();
-                return Err(Error::new(
-                    &path,
-                    error.into_io_error().unwrap_or_else(|| std::io::Error::other("its links form a loop")),
-                ));
+                // A broken link to something else, or a disk's own folder, is as stray as a note.
+                let stray = error.depth() > 0
+                    && (is_hidden(&path)
+                        || path.ends_with("lost+found")
+                        || !(path.is_dir() || has_extension(&path, extensions)));
+                if !stray {
+                    return Err(Error::new(
+                        &path,
+                        error
+                            .into_io_error()
+                            .unwrap_or_else(|| std::io::Error::other("its links form a loop")),
+                    ));
+                }
             }
         }
     }
     Ok(files)
+}
+
+fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }

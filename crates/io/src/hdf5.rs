@@ -48,9 +48,7 @@ impl Reader {
             .map_err(|_| Cause::malformed("HDF5", format!("it has no dataset `{name}`")))?;
         let shape = dataset.shape()?;
         let values = shape.iter().fold(1u64, |values, &size| values.saturating_mul(size.max(1)));
-        if values > self.limit {
-            return Err(Cause::TooLarge { name: name.into(), values, limit: self.limit });
-        }
+        Cause::limit(name, values, self.limit)?;
         Ok(shape.iter().map(|&size| size as usize).collect())
     }
 

@@ -113,7 +113,7 @@ impl<'a> Table<'a> {
                 .find(|word| !word.is_empty())
                 .is_some_and(|word| names.iter().any(|name| word.eq_ignore_ascii_case(name)))
         };
-        self.header.iter().take(self.width).position(is_named)
+        self.header.iter().position(is_named).filter(|_| self.header.len() > 1)
     }
 }
 
@@ -214,9 +214,13 @@ fn parse(text: &str) -> Result<Vec<Label>, Cause> {
             Err(Cause::malformed("label", "it has text but no rows of numbers"))
         };
     };
-    let columns = Columns::from_header(&table)
-        .map_or_else(|| Columns::from_values(&table), Ok)
-        .map_err(|reason| Cause::Line { line, reason })?;
+    let columns = match (table.named(&["frame"]), Columns::from_header(&table)) {
+        (None, _) => Columns::from_values(&table),
+        (_, Some(columns)) if table.header.len() == table.width => Ok(columns),
+        (_, Some(_)) => Err(format!("it has {} fields, and the header {}", table.width, table.header.len())),
+        (_, None) => Err("the header must name the frame, the class, and the azimuth or x, y and z".into()),
+    };
+    let columns = columns.map_err(|reason| Cause::Line { line, reason })?;
     table
         .rows()
         .zip(&table.lines)
@@ -260,6 +264,8 @@ mod tests {
             ("3.5,1,0,90,0", "whole number"),
             ("x3,1,0,90,0", "`x3` is not a number"),
             ("3,1,0,nan,0", "`nan` is not a number"),
+            ("frame,class,azimuth,elevation\n3,1,0,90,0", "and the header 4"),
+            ("frame,event,azimuth,elevation,distance\n3,1,0,90,0", "must name"),
             ("just some notes", "no rows"),
             ("time_s,track,class,azimuth_deg,elevation_deg,confidence\n0,0,1,5,5,0.5", "--format dcase"),
         ] {

@@ -8,6 +8,7 @@ use soundward_dsp::{forward_fft, inverse_fft};
 use crate::{Cause, Error, error::in_file, hdf5::Reader};
 
 const MAX_DELAY_SAMPLES: f32 = 4096.0;
+const MAX_DELAYED_VALUES: u64 = 1 << 28;
 /// Taps added for the ringing of a delay that is not a whole number of samples.
 const RINGING: usize = 16;
 
@@ -121,6 +122,7 @@ fn delayed(responses: Array3<f32>, delays: &Array2<f32>) -> Result<Array3<f32>, 
         delays.fold((0f32, 0f32), |(low, high), &delay| (low.min(delay), high.max(delay)));
     let (count, ears, taps) = responses.dim();
     let length = taps + (latest - earliest).ceil() as usize + 2 * margin;
+    Cause::limit("Data.IR with its delays", (count * ears * length) as u64, MAX_DELAYED_VALUES)?;
     let (mut output, size) = (Array3::zeros((count, ears, length)), (2 * length).next_power_of_two());
     for ((mut out, response), delay) in output.rows_mut().into_iter().zip(responses.rows()).zip(delays) {
         let mut spectrum = forward_fft(&response.to_vec(), size);

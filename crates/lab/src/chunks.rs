@@ -202,9 +202,9 @@ impl Chunks for RecordedChunks {
         let samples = |frames: usize| (frames * rate_hz as usize).div_ceil(LABEL_RATE_HZ);
         let audio = reader.read(samples(first) as u64, samples(self.frames) as u64)?;
         let audio = self.array.microphones_of(audio)?.resized(samples(self.frames));
-        let targets = Targets::new(&read_labels(&entry.labels)?, first + self.frames, self.classes)
+        let targets = Targets::from_frame(first, &read_labels(&entry.labels)?, self.frames, self.classes)
             .map_err(|error| Error::data(&entry.labels, error))?;
-        Ok((audio, targets.excerpt(first, self.frames)))
+        Ok((audio, targets))
     }
 }
 

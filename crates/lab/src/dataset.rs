@@ -41,8 +41,11 @@ impl Split {
 
     /// By the folder, as the data sets come, or by the fold in the name once they are flattened.
     fn of(path: &Path, is_starss: bool) -> Self {
-        let in_folder = |split: &Self| {
-            path.iter().any(|part| part.to_string_lossy().to_lowercase().starts_with(split.folder()))
+        let named = |part: &std::ffi::OsStr| {
+            let part = part.to_string_lossy().to_lowercase();
+            [Self::Train, Self::Validation, Self::Test]
+                .into_iter()
+                .find(|split| part.starts_with(split.folder()))
         };
         let by_fold = || match fold(path) {
             Some(4) if is_starss => Self::Test,
@@ -50,7 +53,7 @@ impl Split {
             Some(6) => Self::Test,
             _ => Self::Train,
         };
-        [Self::Train, Self::Validation, Self::Test].into_iter().find(in_folder).unwrap_or_else(by_fold)
+        path.iter().rev().find_map(named).unwrap_or_else(by_fold)
     }
 }
 
@@ -161,7 +164,7 @@ impl Dataset {
 /// Whole recordings with their labels, read or simulated one at a time.
 pub struct Recordings {
     entries: Vec<Entry>,
-    replay: Option<(Simulator, u64)>,
+    replay: Option<(Simulator, MicArray)>,
 }
 
 impl Recordings {
@@ -171,24 +174,17 @@ impl Recordings {
     /// Keeps the labels, and simulates the audio with the default scene settings: the `i`-th class of
     /// the labels is the `i`-th of the sounds.
     pub fn simulated(self, array: &MicArray, sounds: impl Sounds + 'static) -> Result<Self, Error> {
-        Ok(self.replayed(
-            Simulator::new(&Receiver::Array(array.clone()), sounds, SceneConfig::default())?,
-            Self::SEED,
-        ))
-    }
-
-    /// Keeps the labels, and simulates the audio.
-    pub fn replayed(self, simulator: Simulator, seed: u64) -> Self {
-        Self { replay: Some((simulator, seed)), ..self }
+        let simulator = Simulator::new(&Receiver::Array(array.clone()), sounds, SceneConfig::default())?;
+        Ok(Self { replay: Some((simulator, array.clone())), ..self })
     }
 
     /// Adds unlabelled sources to simulated recordings.
     pub fn with_interferers(mut self, interferers: impl Sounds + 'static) -> Result<Self, Error> {
-        let (simulator, seed) = self
+        let (simulator, array) = self
             .replay
             .take()
             .ok_or_else(|| Error::Settings("only simulated recordings can be given interferers".into()))?;
-        Ok(self.replayed(simulator.with_interferers(interferers)?, seed))
+        Ok(Self { replay: Some((simulator.with_interferers(interferers)?, array)), ..self })
     }
 
     /// Keeps only the first few.
@@ -216,11 +212,12 @@ impl Recordings {
     pub fn get(&self, index: usize) -> Result<Scene, Error> {
         let entry = &self.entries[index];
         let labels = read_labels(&entry.labels)?;
-        let Some((simulator, seed)) = &self.replay else {
+        let Some((simulator, array)) = &self.replay else {
             return Ok(Scene { audio: read_audio(entry.audio()?)?, labels });
         };
-        simulator
-            .replay(*seed, index as u64, Simulator::frames_for(&labels), &labels)
-            .map_err(|error| Error::data(&entry.labels, error))
+        let scene = simulator
+            .replay(Self::SEED, index as u64, Simulator::frames_for(&labels), &labels)
+            .map_err(|error| Error::data(&entry.labels, error))?;
+        Ok(Scene { audio: array.stream_of(scene.audio)?, ..scene })
     }
 }

@@ -196,6 +196,10 @@ impl Experiment {
         }
         let mut blueprint = examples.blueprint(network, array, self.classes.clone());
         blueprint.trained_on += &format!("; augmented: {}; {}", self.augment, soundward_nn::identity(recipe));
+        if !start.is_empty() {
+            blueprint.trained_on +=
+                &format!("; on the body {}", soundward_nn::fingerprint(&start).map_err(crnn::Error::from)?);
+        }
         if path.exists() {
             let model = Model::load(&path)?;
             let same = (&model.blueprint().network, &model.blueprint().trained_on)

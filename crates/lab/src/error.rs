@@ -20,6 +20,8 @@ pub enum Error {
     #[error(transparent)]
     Elevation(#[from] soundward_elevation::Error),
     #[error(transparent)]
+    Tracker(#[from] soundward_track::Error),
+    #[error(transparent)]
     Score(#[from] soundward_metrics::UnknownClass),
     #[error("{}: {reason}", path.display())]
     Data { path: PathBuf, reason: String },

@@ -1,11 +1,11 @@
-//! Runs CRNNs over whole recordings, and scores them.
+//! Runs CRNNs and the tracker over whole recordings, and scores them.
 
 use rayon::prelude::*;
-use soundward_core::{Audio, Direction, Estimate, Label, seeded};
+use soundward_core::{Audio, Direction, Estimate, Label, MicArray, seeded};
 use soundward_crnn::{Detection, Detector, Model, Prediction};
 use soundward_metrics::{Dcase, Detections, Metric};
 use soundward_sim::add_white_noise;
-use soundward_track::{Fuser, Fusion, Observation};
+use soundward_track::{Fuser, Fusion, Locator, Method, Observation, Tracker, TrackerConfig};
 
 use crate::{Error, Recordings};
 
@@ -72,6 +72,27 @@ pub fn hear<R: Send>(
     snrs_db: &[Option<f32>],
     keep: impl Fn([usize; 3], Heard) -> R + Sync,
 ) -> Result<Vec<Vec<Vec<R>>>, Error> {
+    in_each_condition(recordings, snrs_db, |[recording, condition], audio, labels| {
+        let heard = |(model, predictions): (usize, _)| {
+            keep(
+                [recording, condition, model],
+                Heard {
+                    labels: labels.into(),
+                    predictions,
+                    classes: models[model].blueprint().classes.len(),
+                },
+            )
+        };
+        Ok(predict(models, audio)?.into_iter().enumerate().map(heard).collect())
+    })
+}
+
+/// Returns recordings × conditions.
+fn in_each_condition<R: Send>(
+    recordings: &Recordings,
+    snrs_db: &[Option<f32>],
+    work: impl Fn([usize; 2], &Audio, &[Label]) -> Result<R, Error> + Sync,
+) -> Result<Vec<Vec<R>>, Error> {
     let recording = |index: usize| {
         let scene = recordings.get(index)?;
         let condition = |(condition, snr_db): (usize, &Option<f32>)| {
@@ -84,20 +105,8 @@ pub fn hear<R: Send>(
                     )
                 })
                 .transpose()?;
-            let predictions =
-                predict(models, noisy.as_ref().unwrap_or(&scene.audio), recordings.is_simulated())
-                    .map_err(|error| Error::data(recordings.label_file(index), error))?;
-            let heard = |(model, predictions): (usize, _)| {
-                keep(
-                    [index, condition, model],
-                    Heard {
-                        labels: scene.labels.clone(),
-                        predictions,
-                        classes: models[model].blueprint().classes.len(),
-                    },
-                )
-            };
-            Ok(predictions.into_iter().enumerate().map(heard).collect())
+            work([index, condition], noisy.as_ref().unwrap_or(&scene.audio), &scene.labels)
+                .map_err(|error| Error::data(recordings.label_file(index), error))
         };
         snrs_db.iter().enumerate().map(condition).collect()
     };
@@ -110,17 +119,13 @@ pub fn hear<R: Send>(
 }
 
 /// Models that read the same features share them.
-fn predict(models: &[Model], audio: &Audio, microphones_only: bool) -> Result<Vec<Vec<Prediction>>, Error> {
+fn predict(models: &[Model], audio: &Audio) -> Result<Vec<Vec<Prediction>>, Error> {
     let mut predictions = Vec::new();
     for alike in models.chunk_by(|a, b| {
         a.blueprint().input == b.blueprint().input && a.blueprint().array == b.blueprint().array
     }) {
         let (input, array) = (&alike[0].blueprint().input, &alike[0].blueprint().array);
-        let features = if microphones_only {
-            input.extract(audio)?
-        } else {
-            input.extract(&array.microphones_of(audio.clone())?)?
-        };
+        let features = input.extract(&array.microphones_of(audio.clone())?)?;
         for model in alike {
             predictions.push(model.predictor().predict_features(features.view())?);
         }
@@ -133,6 +138,8 @@ fn predict(models: &[Model], audio: &Audio, microphones_only: bool) -> Result<Ve
 pub struct Evaluation {
     /// P_d, from a direction for every class in every frame.
     pub detections: Detections,
+    /// P_d as a tracker is scored: from the model's own detection, whatever the classes.
+    pub classless: Detections,
     /// The DCASE 2021 metrics, from the model's own detection.
     pub dcase: Dcase,
 }
@@ -149,6 +156,7 @@ pub fn evaluate(
     };
     let empty = Evaluation {
         detections: Detections::default(),
+        classless: Detections::default(),
         dcase: Dcase::new(Metric::Dcase2021, model.blueprint().classes.len()),
     };
     let mut evaluations = vec![empty; snrs_db.len()];
@@ -157,8 +165,35 @@ pub fn evaluate(
             evaluations.iter_mut().zip(conditions.iter().flatten())
         {
             evaluation.detections.add(labels, everywhere);
+            evaluation.classless.add_classless(labels, detected);
             evaluation.dcase.add(labels, detected)?;
         }
     }
     Ok(evaluations)
+}
+
+/// Scores the tracker with white noise at each SNR (`None` for none).
+pub fn evaluate_tracker(
+    array: &MicArray,
+    method: Method,
+    recordings: &Recordings,
+    snrs_db: &[Option<f32>],
+) -> Result<Vec<Detections>, Error> {
+    let track = |_, audio: &Audio, labels: &[Label]| {
+        let mut tracker = Tracker::new(TrackerConfig {
+            method,
+            ..TrackerConfig::new(array.clone(), audio.sample_rate_hz())
+        })?;
+        let mut detections = Detections::default();
+        detections.add_classless(
+            labels,
+            &tracker.locate(audio)?.iter().filter_map(Estimate::label).collect::<Vec<_>>(),
+        );
+        Ok(detections)
+    };
+    let mut totals = vec![Detections::default(); snrs_db.len()];
+    for conditions in in_each_condition(recordings, snrs_db, track)? {
+        totals.iter_mut().zip(&conditions).for_each(|(total, detections)| total.merge(detections));
+    }
+    Ok(totals)
 }

@@ -1,4 +1,4 @@
-use soundward_core::{MicArray, SPEED_OF_SOUND_M_PER_S};
+use soundward_core::MicArray;
 use soundward_crnn::{Bands, BandsConfig, Input, NetworkConfig, Recipe};
 use soundward_salsa as salsa;
 
@@ -69,10 +69,8 @@ impl CrnnPreset {
 
 /// SALSA-Lite with the phase kept up to where half a wave spans the array, to the nearest 100 Hz.
 fn salsa_for(array: &MicArray) -> salsa::Config {
-    // A rigid sphere lengthens the path. This factor gives the TAU tetrahedron its published 2 kHz.
-    let path_m = array.aperture_m() * if array.sphere_radius_m().is_some() { 1.25 } else { 1.0 };
     let config = salsa::Config::lite(array.positions_m().len());
-    let cut_off_hz = (SPEED_OF_SOUND_M_PER_S / (2.0 * path_m) / 100.0).round() * 100.0;
+    let cut_off_hz = (array.wrapping_hz() / 100.0).round() * 100.0;
     salsa::Config { phase_max_hz: cut_off_hz.clamp(100.0, config.max_hz), ..config }
 }
 

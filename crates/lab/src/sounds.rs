@@ -1,5 +1,6 @@
 use std::{
     collections::BTreeMap,
+    ops::Range,
     path::{Path, PathBuf},
     sync::{
         Arc, OnceLock,
@@ -9,7 +10,7 @@ use std::{
 
 use soundward_core::Audio;
 use soundward_dsp::resample;
-use soundward_io::{AUDIO_EXTENSIONS, AudioReader, find_files, read_audio};
+use soundward_io::{AUDIO_EXTENSIONS, AudioReader, find_files};
 use soundward_sim::Sounds;
 
 use crate::Error;
@@ -17,8 +18,12 @@ use crate::Error;
 /// Decoded clips are kept up to this many samples (220 MB); the others are read each time.
 const CACHED_SAMPLES: usize = 55_000_000;
 
+/// A longer file counts as several clips, so that none is too large to read for one event.
+const MAX_CLIP_S: u64 = 120;
+
 struct Clip {
     path: PathBuf,
+    frames: Range<u64>,
     samples: OnceLock<Arc<[f32]>>,
 }
 
@@ -40,41 +45,72 @@ impl FolderSounds {
             .ok()
             .and_then(|path| Some(path.file_name()?.to_string_lossy().into_owned()))
             .unwrap_or_default();
-        let mut classes: BTreeMap<Option<String>, Vec<Clip>> = BTreeMap::new();
+        let mut classes: BTreeMap<Option<String>, Vec<PathBuf>> = BTreeMap::new();
         for path in find_files(folder, AUDIO_EXTENSIONS)? {
             let subfolder =
                 path.strip_prefix(folder).ok().and_then(Path::parent).and_then(|parent| parent.iter().next());
-            classes
-                .entry(subfolder.map(|name| name.to_string_lossy().into()))
-                .or_default()
-                .push(Clip { path, samples: OnceLock::new() });
+            classes.entry(subfolder.map(|name| name.to_string_lossy().into())).or_default().push(path);
         }
         if let Some(loose) = classes.get(&None).filter(|_| classes.len() > 1) {
             return Err(Error::data(
-                &loose[0].path,
+                &loose[0],
                 "it is beside the class folders, so its class is unknown: move it into one",
             ));
         }
         let mut classes: Vec<_> =
             classes.into_iter().map(|(name, clips)| (name.unwrap_or(own_name.clone()), clips)).collect();
-        if classes.is_empty() {
-            return Err(Error::data(folder, "it has no audio files"));
-        }
         if let Some(missing) = only.iter().find(|wanted| classes.iter().all(|(name, _)| name != *wanted)) {
             return Err(Error::data(folder, format!("it has no class `{missing}`")));
         }
         classes.retain(|(name, _)| only.is_empty() || only.contains(name));
-        // A bad header should stop a run now rather than hours in.
-        classes
-            .iter()
-            .flat_map(|(_, clips)| clips)
-            .try_for_each(|clip| AudioReader::open(&clip.path).map(drop))?;
-        let (classes, clips) = classes.into_iter().unzip();
-        Ok(Self { sample_rate_hz, classes, clips: Arc::new(clips), cached: Arc::default() })
+        Self::of_files(folder, classes, sample_rate_hz)
     }
 
-    fn read(&self, path: &Path) -> Result<Arc<[f32]>, Error> {
-        let audio = read_audio(path)?;
+    /// All sounds at any depth, as the one class `sounds`.
+    pub fn open_unclassed(folder: impl AsRef<Path>, sample_rate_hz: u32) -> Result<Self, Error> {
+        Self::of_files(
+            folder.as_ref(),
+            vec![("sounds".into(), find_files(&folder, AUDIO_EXTENSIONS)?)],
+            sample_rate_hz,
+        )
+    }
+
+    /// Reads every header, so that a bad one stops a run now rather than hours in.
+    fn of_files(
+        folder: &Path,
+        classes: Vec<(String, Vec<PathBuf>)>,
+        sample_rate_hz: u32,
+    ) -> Result<Self, Error> {
+        if classes.iter().all(|(_, files)| files.is_empty()) {
+            return Err(Error::data(folder, "it has no audio files"));
+        }
+        let clips_of = |(_, files): &(String, Vec<PathBuf>)| {
+            let mut clips = Vec::new();
+            for path in files {
+                let reader = AudioReader::open(path)?;
+                let (frames, most) = (reader.frames()?, MAX_CLIP_S * u64::from(reader.sample_rate_hz()));
+                let pieces = frames.div_ceil(most).max(1);
+                let clip = |piece| Clip {
+                    path: path.clone(),
+                    frames: piece * frames / pieces..(piece + 1) * frames / pieces,
+                    samples: OnceLock::new(),
+                };
+                clips.extend((0..pieces).map(clip));
+            }
+            Ok(clips)
+        };
+        let clips = Arc::new(classes.iter().map(clips_of).collect::<Result<_, Error>>()?);
+        Ok(Self {
+            sample_rate_hz,
+            classes: classes.into_iter().map(|(name, _)| name).collect(),
+            clips,
+            cached: Arc::default(),
+        })
+    }
+
+    fn read(&self, clip: &Clip) -> Result<Arc<[f32]>, Error> {
+        let audio =
+            AudioReader::open(&clip.path)?.read(clip.frames.start, clip.frames.end - clip.frames.start)?;
         let energy = |channel: usize| audio.channel(channel).map(|sample| sample * sample).sum::<f32>();
         let loudest = (0..audio.channels()).max_by(|&a, &b| energy(a).total_cmp(&energy(b))).unwrap_or(0);
         let mono = Audio::new(audio.channel(loudest).collect(), 1, audio.sample_rate_hz())?;
@@ -100,7 +136,7 @@ impl Sounds for FolderSounds {
         if let Some(samples) = clip.samples.get() {
             return Ok(samples.clone());
         }
-        let samples = self.read(&clip.path).map_err(|error| soundward_sim::Error::Sounds(error.into()))?;
+        let samples = self.read(clip).map_err(|error| soundward_sim::Error::Sounds(error.into()))?;
         if self.cached.load(Ordering::Relaxed) + samples.len() <= CACHED_SAMPLES
             && clip.samples.set(samples.clone()).is_ok()
         {

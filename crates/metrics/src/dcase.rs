@@ -157,7 +157,7 @@ fn count_block(references: &[&Label], estimates: &[&Label]) -> Counts {
     // The sum and number of angles for each place among a frame's reference rows.
     let mut places = vec![(0.0, 0usize); wanted];
     for (_, references, estimates) in groups(references, estimates, |label| label.frame) {
-        pair(references, estimates, |place, angle| {
+        pair(references, estimates, |[place, _], angle| {
             places[place] = (places[place].0 + angle, places[place].1 + 1)
         });
     }

@@ -54,6 +54,10 @@ impl std::ops::Add for Cells {
 pub struct Detections {
     /// The static and then the moving cells of each class that has any.
     pub classes: BTreeMap<usize, [Cells; 2]>,
+    /// For estimates without classes: those that no source is within 20° of, one to one.
+    pub false_estimates: usize,
+    /// And the frames up to each recording's last row.
+    pub frames: usize,
 }
 
 impl Detections {
@@ -81,8 +85,32 @@ impl Detections {
         }
     }
 
+    /// Counts one recording in, for a method that has no classes: in each frame, its estimates are
+    /// matched one to one with the sources.
+    pub fn add_classless(&mut self, reference: &[Label], estimate: &[Label]) {
+        let key = |label: &Label| label.frame;
+        let (references, estimates, mut matched) =
+            (sorted(reference, key), sorted(estimate, key), Vec::new());
+        for (_, references, estimates) in groups(&references, &estimates, key) {
+            self.false_estimates += estimates.len();
+            pair(references, estimates, |[source, own], error_deg| {
+                matched.push(Label { class: references[source].class, ..*estimates[own] });
+                self.false_estimates -= usize::from(is_hit(error_deg));
+            });
+        }
+        self.frames += reference.iter().chain(estimate).map(|label| label.frame + 1).max().unwrap_or(0);
+        self.add(reference, &matched);
+    }
+
+    /// The estimates without classes that were false, on average in a frame.
+    pub fn false_per_frame(&self) -> f64 {
+        self.false_estimates as f64 / self.frames.max(1) as f64
+    }
+
     /// Counts other recordings in.
     pub fn merge(&mut self, other: &Self) {
+        self.false_estimates += other.false_estimates;
+        self.frames += other.frames;
         for (&class, &[still, moving]) in &other.classes {
             let cells = self.classes.entry(class).or_default();
             *cells = [cells[0] + still, cells[1] + moving];

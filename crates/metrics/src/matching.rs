@@ -1,13 +1,13 @@
 use soundward_core::Label;
 
 /// Pairs references with estimates so that the total angle is least. Calls `on_match` with each
-/// paired reference's index and its angle in degrees.
-pub(crate) fn pair(references: &[&Label], estimates: &[&Label], mut on_match: impl FnMut(usize, f64)) {
+/// pair's indices and its angle in degrees.
+pub(crate) fn pair(references: &[&Label], estimates: &[&Label], mut on_match: impl FnMut([usize; 2], f64)) {
     let angle =
         |reference: &Label, estimate: &Label| f64::from(reference.direction.angle_to_deg(estimate.direction));
     match (references, estimates) {
         ([], _) | (_, []) => {}
-        ([reference], [estimate]) => on_match(0, angle(reference, estimate)),
+        ([reference], [estimate]) => on_match([0, 0], angle(reference, estimate)),
         _ => {
             let angles: Vec<f64> = references
                 .iter()
@@ -17,7 +17,7 @@ pub(crate) fn pair(references: &[&Label], estimates: &[&Label], mut on_match: im
                 lsap::solve(references.len(), estimates.len(), &angles, false).expect("angles are finite");
             rows.into_iter()
                 .zip(columns)
-                .for_each(|(row, column)| on_match(row, angles[row * estimates.len() + column]));
+                .for_each(|(row, column)| on_match([row, column], angles[row * estimates.len() + column]));
         }
     }
 }

@@ -105,12 +105,28 @@ pub fn read_foreign_weights(path: &Path) -> Result<Weights> {
         .and_then(|file| file.take(4).read_to_end(&mut magic))
         .map_err(|cause| Error::File { path: path.into(), cause })?;
     let tensors = if magic == b"PK\x03\x04" {
-        pickle::read_all_with_key(path, Some("state_dict")).or_else(|_| pickle::read_all(path))
+        read_checkpoint(path)
     } else {
         candle_core::safetensors::load_buffer(&read(path)?, &Device::Cpu).map(Vec::from_iter)
     };
     finite_f32(tensors.map_err(|error| unusable(first_line(error)))?)
         .map_err(|error| unusable(error.to_string()))
+}
+
+fn read_checkpoint(path: &Path) -> candle_core::Result<Vec<(String, Tensor)>> {
+    let (key, listed) = match pickle::read_pth_tensor_info(path, false, Some("state_dict")) {
+        Ok(listed) => (Some("state_dict"), listed),
+        Err(_) => (None, pickle::read_pth_tensor_info(path, false, None)?),
+    };
+    // PyTorch does not compress, so a larger claim is false, and must not be allocated.
+    let file_bytes = path.metadata()?.len() as usize;
+    let values = |info: &pickle::TensorInfo| {
+        info.layout.dims().iter().fold(1usize, |values, &size| values.saturating_mul(size.max(1)))
+    };
+    if let Some(info) = listed.iter().find(|info| values(info) > file_bytes) {
+        candle_core::bail!("its tensor `{}` claims more values than the file has bytes", info.name);
+    }
+    pickle::read_all_with_key(path, key)
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {

@@ -1,20 +1,4 @@
-//! What Soundward's networks need and candle lacks: fast layers with checked gradients, seeded
-//! randomness, a fit loop that resumes, and the model file.
-//!
-//! A network is built once from a [`Builder`], and the same `forward` serves a training [`Pass`] and
-//! an inference one.
-//!
-//! ```
-//! use soundward_nn::{Builder, Linear, Pass, candle::{Device, Tensor}};
-//!
-//! let mut builder = Builder::training(1, Device::Cpu);
-//! let layer = Linear::new(&mut builder, "layer", 3, 2)?;
-//! let pass = Pass::training(1);
-//! let output = layer.forward(&Tensor::new(&[[1f32, 2.0, 3.0]], &Device::Cpu)?, &pass)?;
-//! let gradients = pass.backward(&output.sum_all()?)?;
-//! assert_eq!(builder.finish()?.gradients(&gradients).len(), 2);
-//! # Ok::<(), soundward_nn::Error>(())
-//! ```
+#![doc = include_str!("../README.md")]
 
 mod body;
 pub mod check;
@@ -43,5 +27,5 @@ pub use fit::{
 };
 pub use gru::{Gru, GruState};
 pub use linear::Linear;
-pub use parameters::{Builder, Init, Parameters, Weights};
+pub use parameters::{Builder, Init, Parameters, Weights, fingerprint};
 pub use pass::Pass;

@@ -163,6 +163,18 @@ impl Parameters {
     }
 }
 
+/// A short hash of tensors' values, for telling one set of weights from another.
+pub fn fingerprint(weights: &Weights) -> Result<String> {
+    let mut hash = 0u64;
+    for tensor in weights.values() {
+        let values = tensor.detach().to_device(&Device::Cpu)?.contiguous()?;
+        hash = crate::cpu::read(&values)?.iter().fold(hash, |hash, value| {
+            (hash.rotate_left(5) ^ u64::from(value.to_bits())).wrapping_mul(0x9E37_79B9_7F4A_7C15)
+        });
+    }
+    Ok(format!("{hash:016x}"))
+}
+
 pub(crate) fn check_finite(name: &str, tensor: &Tensor) -> Result<()> {
     let finite =
         crate::cpu::read(&tensor.contiguous()?)?.iter().fold(true, |all, value| all & value.is_finite());

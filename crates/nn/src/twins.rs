@@ -207,9 +207,8 @@ fn the_body_with_each_instruction_set() -> Result<()> {
 }
 
 #[test]
-fn running_statistics_move_a_tenth_of_the_way_unless_frozen() -> Result<()> {
-    let (mut builder, input) =
-        (Builder::training(1, Device::Cpu).freezing(&["body.0.0.second".into()]), noise(&[2, 12, 5, 9], 2));
+fn running_statistics_move_a_tenth_of_the_way() -> Result<()> {
+    let (mut builder, input) = (Builder::training(1, Device::Cpu), noise(&[2, 12, 5, 9], 2));
     Body::new(&mut builder, "body", 5, &odd_body(false))?.forward(&input, &mut Pass::training(0))?;
     let weights = builder.finish()?.snapshot()?;
     let kernel = weights["body.0.0.first.kernel"].permute((3, 2, 0, 1))?.contiguous()?;
@@ -217,7 +216,6 @@ fn running_statistics_move_a_tenth_of_the_way_unless_frozen() -> Result<()> {
         input.transpose(1, 2)?.contiguous()?.conv2d(&kernel, 1, 1, 1, 1)?.transpose(0, 1)?.flatten_from(1)?;
     assert_close(&weights["body.0.0.first.mean"], &(raw.mean(1)? * 0.1)?, 1e-4, "mean");
     assert_close(&weights["body.0.0.first.variance"], &raw.var(1)?.affine(0.1, 0.9)?, 1e-5, "variance");
-    assert_eq!(largest(&weights["body.0.0.second.mean"]), 0.0);
     Ok(())
 }
 

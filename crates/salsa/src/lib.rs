@@ -1,25 +1,4 @@
-//! SALSA-Lite and SALSA-IPD (Nguyen et al., 2022), for any number of microphones.
-//!
-//! For M microphones a frame has 2M - 1 channels: M log-power spectra in dB, then the phase of
-//! microphones 1.. against microphone 0. A microphone that hears a sound later than microphone 0
-//! gets a negative value.
-//!
-//! ```
-//! use soundward_salsa::{Audio, Config, Salsa};
-//!
-//! let audio = Audio::new(vec![0.0; 4 * 24_000], 4, 24_000)?;
-//! let mut salsa = Salsa::new(Config::lite(4))?;
-//! assert_eq!(salsa.extract(&audio)?.dim(), (7, 81, 191));
-//!
-//! // The same frames from a stream, with no allocation.
-//! let mut frames = 0;
-//! for block in audio.samples().chunks(4 * 128) {
-//!     salsa.push(block, |_channels_by_bins| frames += 1)?;
-//! }
-//! salsa.finish(|_| frames += 1);
-//! assert_eq!(frames, 81);
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
+#![doc = include_str!("../README.md")]
 
 mod config;
 mod extractor;

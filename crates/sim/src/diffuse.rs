@@ -1,12 +1,10 @@
-use nalgebra::{DMatrix, DVector};
-use num_complex::{Complex32, Complex64};
+use num_complex::Complex32;
 use rand::Rng;
 use rand_distr::StandardNormal;
-use soundward_core::{Direction, Random, seeded};
+use soundward_core::{Random, seeded};
 use soundward_dsp::{PlaneWaves, inverse_fft, window};
 
 const BLOCK: usize = 512;
-const DIRECTIONS: usize = 300;
 const LOOP_S: usize = 6;
 
 /// A loop of noise that arrives equally from all round, as the receiver hears it.
@@ -48,37 +46,23 @@ impl Noise {
 
 /// For each bin, the matrix that gives independent noises the coherence of a diffuse field.
 pub(crate) struct DiffuseField {
-    mixers: Vec<DMatrix<Complex32>>,
+    mixers: Vec<Vec<Complex32>>,
+    channels: usize,
     sample_rate_hz: u32,
 }
 
 impl DiffuseField {
     pub fn new(waves: &PlaneWaves) -> Self {
-        let channels = waves.channels();
-        let mut covariances = vec![DMatrix::<Complex64>::zeros(channels, channels); BLOCK / 2 + 1];
-        let mut heard = DVector::zeros(channels);
-        for index in 0..DIRECTIONS {
-            let spectra = waves.spectra(Direction::on_lattice(index, DIRECTIONS), BLOCK);
-            for (bin, covariance) in covariances.iter_mut().enumerate() {
-                heard.iter_mut().zip(&spectra).for_each(|(value, spectrum)| {
-                    *value = Complex64::new(spectrum[bin].re.into(), spectrum[bin].im.into())
-                });
-                covariance.hegerc((1.0 / DIRECTIONS as f64).into(), &heard, &heard, Complex64::ONE);
-            }
+        Self {
+            mixers: waves.diffuse_roots(BLOCK, 0.0),
+            channels: waves.channels(),
+            sample_rate_hz: waves.sample_rate_hz(),
         }
-        let mixer = |covariance: DMatrix<Complex64>| {
-            // At low frequencies all channels hear the same, and the matrix is singular.
-            let loading = DMatrix::identity(channels, channels) * (covariance.trace() * 1e-9 + 1e-30);
-            let root =
-                (covariance + loading).cholesky().expect("a loaded covariance is positive definite").unpack();
-            root.map(|entry| Complex32::new(entry.re as f32, entry.im as f32))
-        };
-        Self { mixers: covariances.into_iter().map(mixer).collect(), sample_rate_hz: waves.sample_rate_hz() }
     }
 
     /// With a `gain_at` of 1 at every frequency in Hz, the field has a power of 1.
     pub fn noise(&self, purpose: &str, gain_at: impl Fn(f32) -> f32) -> Noise {
-        let (channels, mut random) = (self.mixers[0].nrows(), seeded(0, purpose, 0));
+        let (channels, mut random) = (self.channels, seeded(0, purpose, 0));
         let period = (LOOP_S * self.sample_rate_hz as usize).next_multiple_of(BLOCK);
         let window: Vec<f32> = window::hann(BLOCK).iter().map(|weight| weight.sqrt()).collect();
         let mut noise = vec![vec![0.0; period]; channels];
@@ -92,7 +76,8 @@ impl DiffuseField {
                     Complex32::new(random.sample(StandardNormal), random.sample(StandardNormal)) * gain
                 });
                 for (row, spectrum) in spectra.iter_mut().enumerate() {
-                    spectrum.push((0..=row).map(|column| mixer[(row, column)] * white[column]).sum());
+                    spectrum
+                        .push((0..=row).map(|column| mixer[row * channels + column] * white[column]).sum());
                 }
             }
             for (channel, spectrum) in noise.iter_mut().zip(spectra) {

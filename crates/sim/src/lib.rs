@@ -1,17 +1,4 @@
-//! Labelled sound scenes for any receiver: image-source rooms with a diffuse tail, still and moving
-//! sources, interferers and ambience.
-//!
-//! ```
-//! use soundward_core::{MicArray, Receiver};
-//! use soundward_sim::{SceneConfig, Simulator, Synthetic};
-//!
-//! let receiver = Receiver::Array(MicArray::tau());
-//! let simulator = Simulator::new(&receiver, Synthetic::new(24_000), SceneConfig::default())?;
-//! let scene = simulator.scene(7, 0, 100)?;
-//! assert_eq!((scene.audio.channels(), scene.audio.duration_s()), (4, 10.0));
-//! assert!(!scene.labels.is_empty());
-//! # Ok::<(), soundward_sim::Error>(())
-//! ```
+#![doc = include_str!("../README.md")]
 
 mod config;
 mod diffuse;
@@ -51,6 +38,8 @@ pub enum Error {
     InterfererRate { interferers: u32, sounds: u32 },
     #[error("a scene must last from 0.1 s to an hour, not {} s", *.0 as f64 / 10.0)]
     Length(usize),
+    #[error("a scene of {samples} samples is over the limit of {limit}: make shorter ones")]
+    Size { samples: usize, limit: usize },
     #[error("the labels use class {class}, but the sounds have only {classes} classes")]
     Class { class: usize, classes: usize },
     #[error("the class `{0}` has nothing audible")]

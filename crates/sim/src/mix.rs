@@ -6,6 +6,9 @@ use soundward_core::{Audio, Direction, Label, Random};
 
 use crate::{Error, MAX_SCENE_FRAMES, Renderer, SceneConfig, Span, config::gain};
 
+/// A scene is held twice as it is finished, which at this size takes 4 GiB.
+const MAX_SAMPLES: usize = 1 << 29;
+
 /// A recording with the truth about it.
 #[derive(Clone, Debug)]
 pub struct Scene {
@@ -43,6 +46,10 @@ impl<'a> Mix<'a> {
     ) -> Result<Self, Error> {
         if !(1..=MAX_SCENE_FRAMES).contains(&frames) {
             return Err(Error::Length(frames));
+        }
+        let samples = frames * renderer.frame_length() * renderer.waves().channels();
+        if samples > MAX_SAMPLES {
+            return Err(Error::Size { samples, limit: MAX_SAMPLES });
         }
         let channels = vec![vec![0.0; frames * renderer.frame_length()]; renderer.waves().channels()];
         Ok(Self {

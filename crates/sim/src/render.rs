@@ -6,6 +6,7 @@ use soundward_dsp::{Convolver, PlaneWaves, window};
 use crate::{
     Error, Room,
     diffuse::{DiffuseField, Noise},
+    mix::add_scaled,
 };
 
 /// Places sounds in rooms, as one receiver hears them. Signals are a `Vec` per channel.
@@ -113,7 +114,16 @@ impl Renderer {
 
     fn add_arrivals(&self, room: &Room, direction: Direction, distance_m: f32, response: &mut [Vec<f32>]) {
         for arrival in room.arrivals(direction, distance_m) {
-            self.waves.add_response(arrival.direction, arrival.gain, response, self.samples(arrival.delay_s));
+            let start = self.samples(arrival.delay_s);
+            if arrival.is_direct {
+                let heard = self.waves.response(arrival.direction);
+                response
+                    .iter_mut()
+                    .zip(heard)
+                    .for_each(|(channel, taps)| add_scaled(&mut channel[start..], &taps, arrival.gain));
+            } else {
+                self.waves.add_response(arrival.direction, arrival.gain, response, start);
+            }
         }
     }
 

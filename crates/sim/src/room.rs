@@ -28,6 +28,7 @@ pub(crate) struct Arrival {
     pub delay_s: f32,
     /// Relative to the direct sound.
     pub gain: f32,
+    pub is_direct: bool,
 }
 
 impl Room {
@@ -121,6 +122,7 @@ impl Room {
                                 direction,
                                 delay_s: path_m / SPEED_OF_SOUND_M_PER_S,
                                 gain: x_gain * y_gain * z_gain * distance_m / path_m,
+                                is_direct: x_gain * y_gain * z_gain == 1.0,
                             }),
                     );
                 }

@@ -1,5 +1,3 @@
-use std::collections::BTreeMap;
-
 use rand::Rng;
 use soundward_core::{Direction, LABEL_RATE_HZ, Label, Random, Receiver, seeded};
 
@@ -77,22 +75,19 @@ impl Simulator {
         let room = Room::draw(&self.config, random);
         let mut mix = Mix::new(&self.renderer, &self.config, frames, random)?;
         let labels: Vec<Label> = labels.iter().filter(|label| label.frame < frames).copied().collect();
-        let mut sources: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
-        for label in &labels {
-            sources.entry((label.class, label.track)).or_default().insert(label.frame, label.direction);
-        }
-        for ((class, _), rows) in sources {
+        for source in Label::by_source(&labels) {
+            let class = source[0].class;
             if class >= self.classes().len() {
                 return Err(Error::Class { class, classes: self.classes().len() });
             }
-            let (distance_m, rows) = (self.config.distance_m.draw(random), Vec::from_iter(rows));
-            for run in rows.chunk_by(|a, b| a.0 + 1 == b.0) {
-                let path: Vec<Direction> = run.iter().map(|&(_, direction)| direction).collect();
+            let distance_m = self.config.distance_m.draw(random);
+            for run in source.chunk_by(|a, b| a.frame + 1 == b.frame) {
+                let path: Vec<Direction> = run.iter().map(|label| label.direction).collect();
                 let style = Style { cut_silences: true, augment: self.config.augment };
                 let excerpt = Excerpt::draw(&*self.sounds, class, path.len(), style, random)?;
                 mix.place(
                     &self.render(&room, &excerpt, &path, distance_m, None, random)?,
-                    run[0].0 as isize,
+                    run[0].frame as isize,
                     random,
                 );
             }

@@ -199,8 +199,9 @@ mod tests {
         };
         assert!((variance_left(Fusion::Paper) - 1.0 / 2.0).abs() < 0.02);
         assert!((variance_left(Fusion::Recursive) - 1.0 / 3.0).abs() < 0.02);
-        let (filtered, smoothed) =
-            (variance_left(Fusion::Kalman(Kalman::FILTER)), variance_left(Fusion::Kalman(Kalman::SMOOTHER)));
+        let trusting =
+            |lag| Fusion::Kalman(Kalman { lag, acceleration: 0.01, drift: 0.01, derivative_trust: 1.0 });
+        let (filtered, smoothed) = (variance_left(trusting(0)), variance_left(trusting(30)));
         assert!(filtered < 0.15 && smoothed < 0.7 * filtered, "{filtered} {smoothed}");
     }
 }

@@ -50,7 +50,7 @@ mod tests {
                 track: 9,
                 class: Some(class),
                 azimuth_deg: Some(azimuth),
-                elevation_deg: 0.0,
+                elevation_deg: Some(0.0),
                 confidence: None,
             })
             .track

@@ -22,7 +22,7 @@ pub struct Kalman {
 
 impl Kalman {
     /// Adds no latency.
-    pub const FILTER: Self = Self { lag: 0, acceleration: 0.01, drift: 0.01, derivative_trust: 1.0 };
+    pub const FILTER: Self = Self { lag: 0, acceleration: 0.003, drift: 0.03, derivative_trust: 0.1 };
     /// Waits 3 s, beyond which later frames change nothing.
     pub const SMOOTHER: Self = Self { lag: 30, ..Self::FILTER };
 

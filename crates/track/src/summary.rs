@@ -30,20 +30,29 @@ impl Summary {
 fn condense(estimates: &[Estimate], step_s: f64) -> Track {
     let (first, end_s) = (estimates[0], estimates[estimates.len() - 1].time_s + step_s);
     // Medians of the axes do not mind where the azimuth wraps.
-    let vectors: Option<Vec<_>> =
-        estimates.iter().map(|estimate| Some(estimate.direction()?.vector())).collect();
-    let middle = vectors.and_then(|vectors| {
-        Direction::from_vector([0, 1, 2].map(|axis| median(vectors.iter().map(|vector| vector[axis]))))
-    });
+    let vectors: Vec<_> = estimates
+        .iter()
+        .map(|estimate| {
+            Direction::from_degrees(
+                estimate.azimuth_deg.unwrap_or(0.0),
+                estimate.elevation_deg.unwrap_or(0.0),
+            )
+            .vector()
+        })
+        .collect();
+    let middle =
+        Direction::from_vector([0, 1, 2].map(|axis| median(vectors.iter().map(|vector| vector[axis]))));
+    // Without an azimuth, the two axes of the elevation would not rise together.
+    let elevation_deg = match (middle, first.azimuth_deg) {
+        (Some(middle), Some(_)) => middle.elevation_deg(),
+        _ => median(estimates.iter().map(|estimate| estimate.elevation_deg.unwrap_or(0.0))),
+    };
     let total_confidence: Option<f64> =
         estimates.iter().map(|estimate| estimate.confidence.map(f64::from)).sum();
     let typical = Estimate {
         time_s: first.time_s.midpoint(end_s),
-        azimuth_deg: middle.map(Direction::azimuth_deg).or(first.azimuth_deg),
-        elevation_deg: middle.map_or_else(
-            || median(estimates.iter().map(|estimate| estimate.elevation_deg)),
-            Direction::elevation_deg,
-        ),
+        azimuth_deg: first.azimuth_deg.map(|first| middle.map_or(first, Direction::azimuth_deg)),
+        elevation_deg: first.elevation_deg.and(Some(elevation_deg)),
         confidence: total_confidence.map(|total| (total / estimates.len() as f64) as f32),
         ..first
     };
@@ -67,7 +76,7 @@ mod tests {
             track: 3,
             class: None,
             azimuth_deg: Some(azimuth),
-            elevation_deg: 10.0,
+            elevation_deg: Some(10.0),
             confidence: Some(0.5),
         };
         let summary: Summary = (0..).zip([179.0, -179.0, 178.0, -178.0, 0.0]).map(estimate).collect();

@@ -1,6 +1,7 @@
 //! Audio files, read a block at a time.
 
 mod compressed;
+mod live;
 mod pcm;
 mod sphere;
 mod wav;
@@ -12,12 +13,19 @@ use std::{
 };
 
 use compressed::Compressed;
+use live::Live;
+pub use live::RawFormat;
+pub use pcm::Encoding;
 use pcm::Pcm;
 use soundward_core::{Audio, check_format, check_samples};
 use soundward_dsp::Resampler;
 pub use wav::write_wav;
 
 use crate::{Cause, Error, error::in_file};
+
+const MAX_HOURS: u64 = 1_000;
+/// The most samples that are held in memory at once: 8 GiB.
+const MAX_HELD_SAMPLES: u64 = 1 << 31;
 
 /// What a header says.
 #[derive(Clone, Copy)]
@@ -30,6 +38,7 @@ struct Format {
 enum Source {
     Pcm(Pcm),
     Compressed(Compressed),
+    Live(Live),
 }
 
 /// Reads WAV (RF64 and BWF too), FLAC, Ogg Vorbis, AIFF, MP3 and NIST SPHERE, told apart by their
@@ -59,8 +68,24 @@ impl AudioReader {
                 _ => Compressed::open(file).map(|(format, source)| (format, Source::Compressed(source)))?,
             };
             check_format(format.channels, format.sample_rate_hz)?;
+            Cause::limit(
+                "a channel",
+                format.frames.unwrap_or(0),
+                MAX_HOURS * 3_600 * u64::from(format.sample_rate_hz),
+            )?;
             Ok(Self { path: path.into(), format, source, position: 0, block: Vec::new() })
         })
+    }
+
+    /// Reads WAV or raw PCM as it arrives. `name` is for error messages.
+    pub fn live(name: &str, input: impl Read + 'static, raw: Option<RawFormat>) -> Result<Self, Error> {
+        let (format, source) = in_file(name.as_ref(), || Live::open(Box::new(input), raw))?;
+        Ok(Self { path: name.into(), format, source: Source::Live(source), position: 0, block: Vec::new() })
+    }
+
+    /// The file's path, or the stream's name.
+    pub fn name(&self) -> &Path {
+        &self.path
     }
 
     /// The number of channels.
@@ -78,6 +103,12 @@ impl AudioReader {
         if let Some(frames) = self.format.frames {
             return Ok(frames);
         }
+        if let Source::Live(_) = self.source {
+            return Err(Error::new(
+                &self.path,
+                Cause::Unsupported("asking a live stream for its length".into()),
+            ));
+        }
         let mut copy = Self::open(&self.path)?;
         while copy.next_block()?.is_some() {}
         Ok(copy.position)
@@ -89,6 +120,7 @@ impl AudioReader {
             self.block.clear();
             match &mut self.source {
                 Source::Pcm(source) => source.read(&mut self.block)?,
+                Source::Live(source) => source.read(&mut self.block)?,
                 Source::Compressed(source) => source.read(&mut self.block)?,
             }
             check_samples(&self.block, self.format.channels, self.position)?;
@@ -120,6 +152,10 @@ impl AudioReader {
     /// Reads up to `frames` frames from `start` on. Uncompressed files seek there.
     pub fn read(mut self, start: u64, frames: u64) -> Result<Audio, Error> {
         let (Format { channels, sample_rate_hz, .. }, end) = (self.format, start.saturating_add(frames));
+        let check_size = |path: &Path, samples: u64| {
+            in_file(path, || Cause::limit("audio that is read whole", samples, MAX_HELD_SAMPLES))
+        };
+        check_size(&self.path, self.format.frames.unwrap_or(0).min(frames) * channels as u64)?;
         let mut samples = Vec::new();
         if let Source::Pcm(source) = &mut self.source {
             self.position = start.min(self.format.frames.unwrap_or(0));
@@ -132,6 +168,7 @@ impl AudioReader {
                 frame.saturating_sub(first).min((block.len() / channels) as u64) as usize * channels
             };
             samples.extend_from_slice(&block[place(start)..place(end)]);
+            check_size(&self.path, samples.len() as u64)?;
         }
         in_file(&self.path, || Ok(Audio::new(samples, channels, sample_rate_hz)?))
     }

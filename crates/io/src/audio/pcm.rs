@@ -9,14 +9,16 @@ use symphonia::core::audio::conv::IntoSample;
 use super::Format;
 use crate::Cause;
 
-const BLOCK_BYTES: usize = 1 << 16;
+pub(super) const BLOCK_BYTES: usize = 1 << 16;
 
 /// How a sample is stored. Little-endian unless it says otherwise.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Encoding {
+#[allow(missing_docs)]
+pub enum Encoding {
     U8,
     I16,
     I16BigEndian,
+    /// In three bytes.
     I24,
     I32,
     F32,
@@ -26,7 +28,7 @@ pub(super) enum Encoding {
 }
 
 impl Encoding {
-    fn bytes(self) -> usize {
+    pub(super) fn bytes(self) -> usize {
         match self {
             Self::U8 | Self::ALaw | Self::MuLaw => 1,
             Self::I16 | Self::I16BigEndian => 2,
@@ -38,7 +40,7 @@ impl Encoding {
 
     /// A block at a time, which vectorises: converting sample by sample through a reader takes
     /// longer than computing the features.
-    fn decode(self, bytes: &[u8], samples: &mut Vec<f32>) {
+    pub(super) fn decode(self, bytes: &[u8], samples: &mut Vec<f32>) {
         #[inline(always)]
         fn each<const N: usize, T: IntoSample<f32>>(
             bytes: &[u8],

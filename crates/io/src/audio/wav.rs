@@ -1,6 +1,6 @@
 use std::{
     fs::File,
-    io::{BufReader, BufWriter, ErrorKind, Write},
+    io::{BufReader, BufWriter, ErrorKind, Read, Seek, Write},
     path::Path,
 };
 
@@ -29,7 +29,13 @@ impl From<WavError> for Cause {
 }
 
 pub(super) fn open(mut file: File) -> Result<(Format, Pcm), Cause> {
-    let header = read_wav_header(BufReader::new(&mut file))?;
+    let (format, encoding, offset) = read_header(BufReader::new(&mut file))?;
+    Pcm::open(file, format, encoding, offset)
+}
+
+/// Also returns where the samples start.
+pub(super) fn read_header(reader: impl Read + Seek) -> Result<(Format, Encoding, u64), Cause> {
+    let header = read_wav_header(reader)?;
     let encoding = match header.sample_format() {
         Some(SampleFormat::U8) => Encoding::U8,
         Some(SampleFormat::I16) => Encoding::I16,
@@ -49,12 +55,8 @@ pub(super) fn open(mut file: File) -> Result<(Format, Pcm), Cause> {
     let streamed = header.length_is_unknown()
         || (PLACEHOLDER_LENGTHS.contains(&header.data_length) && header.chunks_after.is_empty());
     let frames = header.data_length.checked_div(header.frame_bytes() as u64).filter(|_| !streamed);
-    Pcm::open(
-        file,
-        Format { channels: header.channels(), sample_rate_hz: header.sample_rate() as u32, frames },
-        encoding,
-        header.data_offset,
-    )
+    let sample_rate_hz = header.sample_rate() as u32;
+    Ok((Format { channels: header.channels(), sample_rate_hz, frames }, encoding, header.data_offset))
 }
 
 /// Writes 32-bit float WAV, which cannot clip. Past 4 GiB it is RF64.

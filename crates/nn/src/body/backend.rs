@@ -43,13 +43,13 @@ pub(crate) struct UnitWeights {
     pub shift: Tensor,
     pub running_mean: Tensor,
     pub running_variance: Tensor,
-    /// How far a batch moves the running statistics.
-    pub momentum: f32,
     pub relu: bool,
 }
 
 impl UnitWeights {
     pub const EPSILON: f32 = 1e-5;
+    /// How far a batch moves the running statistics.
+    pub const MOMENTUM: f32 = 0.1;
 }
 
 /// What a training unit keeps for the way back.

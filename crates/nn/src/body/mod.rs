@@ -90,8 +90,11 @@ impl Body {
     ) -> Result<Self> {
         #[cfg(feature = "cuda")]
         if builder.device().is_cuda() {
-            let dtype =
-                if builder.mixed_precision { candle_core::DType::BF16 } else { candle_core::DType::F32 };
+            let dtype = if builder.mixed_precision && crate::cuda::has_bf16()? {
+                candle_core::DType::BF16
+            } else {
+                candle_core::DType::F32
+            };
             return Self::with_backend(crate::cuda::Cuda { dtype }, builder, name, input_channels, config);
         }
         Self::with_backend(Cpu::new(fearless_simd::Level::new()), builder, name, input_channels, config)

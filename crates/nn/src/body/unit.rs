@@ -38,7 +38,7 @@ impl<B: Backend> Unit<B> {
     ) -> Result<Self> {
         let Convolution { size, inputs, outputs, .. } = convolution;
         let init = Init::xavier(size * size * inputs, size * size * outputs);
-        let mut weights = UnitWeights {
+        let weights = UnitWeights {
             convolution,
             kernel: builder.parameter(&format!("{name}.kernel"), &[size, size, inputs, outputs], init)?,
             scale: builder.parameter(&format!("{name}.scale"), &[outputs], Init::Constant(initial_scale))?,
@@ -49,12 +49,8 @@ impl<B: Backend> Unit<B> {
                 &[outputs],
                 Init::Constant(1.0),
             )?,
-            momentum: 0.1,
             relu,
         };
-        if !weights.scale.is_variable() {
-            weights.momentum = 0.0;
-        }
         Ok(Self { weights, folded: OnceLock::new() })
     }
 

@@ -150,10 +150,10 @@ impl Plan {
         // Small weights stay in the cache beside a small block. Large ones stream from memory
         // once a block, which only many tiles can hide.
         let wanted = match inputs * outputs {
-            ..=1024 => tune("T0", 24),
-            1025..=4096 => tune("T1", 24) * passes,
-            4097..=16_384 => tune("T2", 48) * passes,
-            _ => tune("T3", 96) * passes,
+            ..=1024 => 24,
+            1025..=4096 => 24 * passes,
+            4097..=16_384 => 48 * passes,
+            _ => 96 * passes,
         };
         let tiles = bands * shape.columns.div_ceil(TILE);
         let block_tiles = tiles.div_ceil((tiles / wanted).max(1)).next_multiple_of(TILE_MULTIPLE);
@@ -178,8 +178,4 @@ impl Plan {
             slot: self.slot,
         })
     }
-}
-
-fn tune(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }

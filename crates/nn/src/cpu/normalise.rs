@@ -142,10 +142,9 @@ fn batch_statistics(unit: &UnitWeights, [sums, squares]: [Vec<f64>; 2], count: f
         (&unit.running_variance, &variances, count / (count - 1.0).max(1.0)),
     ] {
         write(running, |values| {
-            values
-                .iter_mut()
-                .zip(batch)
-                .for_each(|(value, batch)| *value += unit.momentum * ((batch * bias) as f32 - *value));
+            values.iter_mut().zip(batch).for_each(|(value, batch)| {
+                *value += UnitWeights::MOMENTUM * ((batch * bias) as f32 - *value)
+            });
             Ok(())
         })?;
     }

@@ -247,7 +247,7 @@ impl Backend for Cuda {
                 raw.shape.channels,
                 &tensors,
                 &[width],
-                &[raw.shape.pixels() as f32, unit.momentum, UnitWeights::EPSILON],
+                &[raw.shape.pixels() as f32, UnitWeights::MOMENTUM, UnitWeights::EPSILON],
             )?;
         }
         let output = self.map(raw.shape)?;

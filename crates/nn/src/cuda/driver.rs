@@ -88,6 +88,11 @@ pub fn device() -> Result<Device> {
     Ok(gpu()?.device.clone())
 }
 
+/// Whether it has tensor cores for `bf16`, which came with Ampere.
+pub fn has_bf16() -> Result<bool> {
+    Ok(gpu()?.stream.context().compute_capability().w()?.0 >= 8)
+}
+
 /// The most memory that tensors have held at once.
 pub fn peak_bytes() -> Result<u64> {
     let (context, mut bytes) = (gpu()?.stream.context(), 0u64);

@@ -9,5 +9,5 @@ mod driver;
 mod operations;
 
 pub use body::Cuda;
-pub use driver::{device, peak_bytes, upload};
+pub use driver::{device, has_bf16, peak_bytes, upload};
 pub use operations::{adam, dropout, recur};

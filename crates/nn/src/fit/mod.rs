@@ -165,9 +165,10 @@ pub fn fit<T: Task>(
     config: &FitConfig,
     session: &mut Session,
 ) -> std::result::Result<Fitted, T::Error> {
+    let identity = format!("{} from {}", task.identity(), crate::fingerprint(parameters.live())?);
     let mut run = Run {
         trainer: Trainer::new(parameters, config.optimiser)?,
-        state: State::new(config, task.identity()),
+        state: State::new(config, identity),
         best: Weights::new(),
     };
     if let Some(checkpoints) = &session.checkpoints {

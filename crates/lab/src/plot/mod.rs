@@ -1,11 +1,14 @@
 //! Plots as PNG or SVG, by the path's extension. They need no system fonts.
 
+mod spectrogram;
+
 use std::{collections::BTreeMap, path::Path};
 
 use kuva::prelude::*;
 use soundward_core::{Estimate, PendingFile};
 use soundward_io::has_extension;
 use soundward_nn::Record;
+pub use spectrogram::Spectrogram;
 
 use crate::Error;
 
@@ -30,12 +33,15 @@ pub fn check_path(path: &Path) -> Result<(), Error> {
 pub fn tracks(
     path: &Path,
     title: &str,
-    duration_s: f64,
+    spectrogram: Option<&Spectrogram>,
     truth: &[Estimate],
     series: &[(String, Vec<Estimate>)],
 ) -> Result<(), Error> {
-    let has_azimuth =
-        series.iter().flat_map(|(_, estimates)| estimates).all(|estimate| estimate.azimuth_deg.is_some());
+    let all = || series.iter().flat_map(|(_, estimates)| estimates).chain(truth);
+    let duration_s = spectrogram.map_or_else(
+        || all().fold(0.0, |end: f64, estimate| end.max(estimate.time_s + 0.5)),
+        Spectrogram::duration_s,
+    );
     let panel = |label: &str, limit: f64, angle: fn(&Estimate) -> Option<f32>| {
         let dots = |name: &str, estimates: &[Estimate], colour: &str, size: f64| {
             let thinned = estimates.iter().step_by(estimates.len().div_ceil(MAX_POINTS).max(1));
@@ -71,30 +77,43 @@ pub fn tracks(
                 .with_y_label(label),
         )
     };
-    let azimuth = has_azimuth.then(|| panel("azimuth (°)", 180.0, |estimate| estimate.azimuth_deg));
+    let angles: [(_, _, fn(&Estimate) -> _); 2] = [
+        ("azimuth (°)", 180.0, |estimate| estimate.azimuth_deg),
+        ("elevation (°)", 90.0, |estimate| estimate.elevation_deg),
+    ];
+    let known = angles.into_iter().filter(|(_, _, angle)| all().all(|estimate| angle(estimate).is_some()));
     save(
         path,
         title,
-        azimuth
+        spectrogram
+            .map(Spectrogram::panel)
             .into_iter()
-            .chain([panel("elevation (°)", 90.0, |estimate| Some(estimate.elevation_deg))])
+            .chain(known.map(|(label, limit, angle)| panel(label, limit, angle)))
             .collect(),
     )
 }
 
-/// Estimates as one series for each class, for [`tracks`].
-pub fn by_class(estimates: &[Estimate], classes: &[String]) -> Vec<(String, Vec<Estimate>)> {
+/// Estimates as a series for each class or, where there are none, for each of the first tracks.
+pub fn by_source(estimates: &[Estimate], classes: &[String]) -> Vec<(String, Vec<Estimate>)> {
     let mut groups: BTreeMap<_, Vec<Estimate>> = BTreeMap::new();
-    estimates.iter().for_each(|estimate| groups.entry(estimate.class).or_default().push(*estimate));
-    let name = |class: Option<usize>| {
-        class.and_then(|class| classes.get(class)).map_or("estimate".into(), String::clone)
+    estimates.iter().for_each(|estimate| {
+        groups
+            .entry(estimate.class.unwrap_or(estimate.track.min(COLOURS.len() - 1)))
+            .or_default()
+            .push(*estimate)
+    });
+    let name = |key: usize| {
+        classes.get(key).cloned().unwrap_or_else(|| {
+            if key + 1 < COLOURS.len() { format!("track {key}") } else { "later tracks".into() }
+        })
     };
-    groups.into_iter().map(|(class, estimates)| (name(class), estimates)).collect()
+    groups.into_iter().map(|(key, estimates)| (name(key), estimates)).collect()
 }
 
 /// The training loss and, if there is one, the validation score.
 pub fn learning_curves(path: &Path, history: &[Record]) -> Result<(), Error> {
-    let panel = |(label, value, colour): (&str, fn(&Record) -> Option<f32>, &str)| {
+    type Value = fn(&Record) -> Option<f32>;
+    let panel = |(label, value, colour): (&str, Value, &str)| {
         let points: Vec<_> = history
             .iter()
             .filter_map(|record| Some((record.step as f64, f64::from(value(record)?))))
@@ -107,7 +126,7 @@ pub fn learning_curves(path: &Path, history: &[Record]) -> Result<(), Error> {
             Layout::auto_from_plots(&plots).with_x_axis_min(0.0).with_x_label("step").with_y_label(label);
         (!points.is_empty()).then_some((plots, layout))
     };
-    let curves: [(_, fn(&Record) -> _, _); 2] = [
+    let curves: [(_, Value, _); 2] = [
         ("training loss", |record| Some(record.loss), COLOURS[0]),
         ("validation score", |record| record.validation, COLOURS[1]),
     ];

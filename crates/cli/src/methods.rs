@@ -1,0 +1,129 @@
+//! The options of each way of locating.
+
+use anyhow::{Result, ensure};
+use soundward::{
+    Direction, Receiver,
+    crnn::{self, Detection},
+    track::{Fusion, Kalman, Method, TrackerConfig},
+};
+
+use crate::common;
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum FusionName {
+    /// The network's own output
+    None,
+    /// The derivative paper's update rule
+    Paper,
+    /// That rule, not reset at the start of an event
+    PaperLiteral,
+    /// That rule on its own last result
+    Recursive,
+    /// A Kalman filter, which adds no latency
+    Kalman,
+    /// A Kalman smoother, which looks 3 s ahead
+    Smoother,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct DetectionArguments {
+    /// How a CRNN's directions are combined over time [default: the model's]
+    #[arg(long, value_enum)]
+    fusion: Option<FusionName>,
+    /// Report a CRNN's class from this probability up; 0 gives all [default: the model's]
+    #[arg(long, value_name = "P", value_parser = common::probability)]
+    threshold: Option<f32>,
+}
+
+impl DetectionArguments {
+    pub fn any(&self) -> bool {
+        self.fusion.is_some() || self.threshold.is_some()
+    }
+
+    pub fn for_model(&self, model: &crnn::Model) -> Result<Detection> {
+        let fusion = self.fusion.map_or(model.detection().fusion, |name| match name {
+            FusionName::None => Fusion::None,
+            FusionName::Paper => Fusion::Paper,
+            FusionName::PaperLiteral => Fusion::PaperLiteral,
+            FusionName::Recursive => Fusion::Recursive,
+            FusionName::Kalman => Fusion::Kalman(Kalman::FILTER),
+            FusionName::Smoother => Fusion::Kalman(Kalman::SMOOTHER),
+        });
+        let needs_head = matches!(fusion, Fusion::Paper | Fusion::PaperLiteral | Fusion::Recursive);
+        ensure!(
+            !needs_head || model.blueprint().network.derivatives > 0,
+            "that fusion needs a derivative head, and this model has none"
+        );
+        Ok(Detection { threshold: self.threshold.unwrap_or(model.detection().threshold), fusion })
+    }
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum MethodName {
+    /// Weighs onsets against the diffuse field; the most accurate in rooms
+    Likelihood,
+    /// Steered response power with the phase transform
+    SrpPhat,
+    /// Delays from phase-transformed correlations; one source at a time
+    GccPhat,
+}
+
+impl From<MethodName> for Method {
+    fn from(name: MethodName) -> Self {
+        match name {
+            MethodName::Likelihood => Self::Likelihood,
+            MethodName::SrpPhat => Self::SrpPhat,
+            MethodName::GccPhat => Self::GccPhat,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Side {
+    Above,
+    Below,
+    Front,
+    Back,
+    Left,
+    Right,
+}
+
+#[derive(Debug, clap::Args)]
+#[group(conflicts_with = "model")]
+pub struct TrackerArguments {
+    /// How the tracker weighs directions [default: likelihood]
+    #[arg(long, value_enum)]
+    method: Option<MethodName>,
+    /// For a flat array or a line, the side that sources are on [default: above, or else front, or else left]
+    #[arg(long, value_enum)]
+    side: Option<Side>,
+    /// The most sources that the tracker reports at once [default: 4]
+    #[arg(long, value_name = "N")]
+    max_sources: Option<usize>,
+}
+
+impl TrackerArguments {
+    pub fn has_side(&self) -> bool {
+        self.side.is_some()
+    }
+
+    pub fn config(&self, receiver: &Receiver, sample_rate_hz: u32) -> TrackerConfig {
+        let side = self.side.and_then(|side| {
+            Direction::from_vector(match side {
+                Side::Above => [0.0, 0.0, 1.0],
+                Side::Below => [0.0, 0.0, -1.0],
+                Side::Front => [1.0, 0.0, 0.0],
+                Side::Back => [-1.0, 0.0, 0.0],
+                Side::Left => [0.0, 1.0, 0.0],
+                Side::Right => [0.0, -1.0, 0.0],
+            })
+        });
+        let usual = TrackerConfig::new(receiver.clone(), sample_rate_hz);
+        TrackerConfig {
+            method: self.method.map_or(usual.method, Into::into),
+            max_sources: self.max_sources.unwrap_or(usual.max_sources),
+            side,
+            ..usual
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! The tracker from files, folders and standard input.
+
+mod common;
+
+use std::{
+    io::{BufRead, BufReader, Write},
+    process::Stdio,
+};
+
+use common::Folder;
+use soundward::{
+    Audio,
+    io::{read_audio, write_wav},
+};
+
+/// Writes `talk.wav` for a ReSpeaker, with samples that every encoding holds exactly.
+fn talk(folder: &Folder) -> Vec<i16> {
+    folder.sounds();
+    folder.run("simulate --array respeaker-usb --sounds sounds --scenes 1 --seconds 5 --sample-rate 16000 --elevation 10,40 --out set");
+    let audio = read_audio(folder.path("set/mic_dev/dev-train/fold1_room1_mix001.wav")).unwrap();
+    let samples: Vec<i16> = audio.samples().iter().map(|sample| (sample * 32768.0) as i16).collect();
+    write_wav(
+        folder.path("talk.wav"),
+        &Audio::new(samples.iter().map(|&sample| f32::from(sample) / 32768.0).collect(), 6, 16_000).unwrap(),
+    )
+    .unwrap();
+    samples
+}
+
+#[test]
+fn standard_input_gives_the_files_rows_before_it_ends() {
+    let folder = Folder::new();
+    let (samples, expected) =
+        (talk(&folder), folder.run("locate talk.wav --array respeaker-usb --format jsonl"));
+    assert!(expected.lines().count() > 20);
+    let encoded = |width: usize| {
+        samples
+            .iter()
+            .flat_map(|&sample| (i32::from(sample) << 16).to_le_bytes().into_iter().skip(4 - width))
+            .collect::<Vec<u8>>()
+    };
+    let floats = samples.iter().flat_map(|&sample| (f32::from(sample) / 32768.0).to_le_bytes()).collect();
+    for (encoding, bytes) in [
+        ("s16", encoded(2)),
+        ("s24", encoded(3)),
+        ("s32", encoded(4)),
+        ("f32", floats),
+        ("", folder.read("talk.wav")),
+    ] {
+        let raw = if encoding.is_empty() {
+            String::new()
+        } else {
+            format!(" --sample-rate 16000 --encoding {encoding}")
+        };
+        let mut child = folder
+            .command(&format!("locate - --array respeaker-usb{raw}"))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let mut input = child.stdin.take().unwrap();
+        bytes.chunks(1_001).for_each(|piece| input.write_all(piece).unwrap());
+        // The input is still open, so these lines were flushed.
+        let rows: Vec<_> = BufReader::new(child.stdout.take().unwrap())
+            .lines()
+            .take(expected.lines().count())
+            .map(Result::unwrap)
+            .collect();
+        drop(input);
+        assert!(child.wait().unwrap().success() && rows.iter().eq(expected.lines()), "{encoding}");
+    }
+}
+
+#[test]
+fn a_folder_is_tracked_scored_and_plotted() {
+    let folder = Folder::new();
+    talk(&folder);
+    folder.run("locate set/mic_dev --array respeaker-usb --format dcase --out found");
+    let scores = folder.json("score set/metadata_dev found --metric pd --ignore-classes");
+    let count = |kind: &str| {
+        scores[format!("static_{kind}")].as_u64().unwrap()
+            + scores[format!("moving_{kind}")].as_u64().unwrap()
+    };
+    assert!(count("hits") * 3 > count("total") && scores["false_tracks_per_frame"].is_f64(), "{scores}");
+    folder.refuses(
+        "locate set/mic_dev --array respeaker-usb --format dcase --out found --method srp-phat",
+        "made in another way",
+    );
+    folder.run("locate talk.wav --array RESPEAKER-USB --plot talk.svg");
+    assert!(String::from_utf8(folder.read("talk.svg")).unwrap().contains("frequency (kHz)"));
+    assert!(folder.json("info respeaker-usb")["ambiguity"].as_str().unwrap().contains("flat"));
+    folder.refuses("locate talk.wav --array respeaker-4mic", "it has 6 channel(s), but the array needs 4");
+    folder.refuses("locate talk.wav", "--array respeaker-usb, --array respeaker-xvf3800");
+    folder.refuses("locate - --array tau", "standard input: the file is empty");
+}

@@ -1,0 +1,82 @@
+//! Files of format version 1 open whole, and those of a later version are refused.
+
+mod common;
+
+use common::{Folder, stored};
+use soundward::{
+    Audio,
+    io::{FeatureFile, read_audio, read_scaler, write_wav},
+};
+
+/// A folder with the stored files, and half a second of the stored tone.
+fn with_samples() -> Folder {
+    let folder = Folder::new();
+    for name in
+        ["elevation.safetensors", "compact.safetensors", "paper.safetensors", "features.h5", "scaler.h5"]
+    {
+        folder.write(name, stored(&format!("v1-{name}")));
+    }
+    folder.write("sounds/tone/tone.wav", stored("tone.wav"));
+    let tone = read_audio(folder.path("sounds/tone/tone.wav")).unwrap();
+    write_wav(folder.path("tone.wav"), &Audio::new(tone.samples().repeat(20), 2, 16_000).unwrap()).unwrap();
+    folder
+}
+
+#[test]
+fn models_give_the_answers_that_they_gave_when_stored() {
+    let folder = with_samples();
+    for (model, last_row) in [
+        ("elevation", "0.48,0,,,33.9,"),
+        ("compact", "0.4,1,b,-149.6,-32.1,0.636"),
+        ("paper", "0.3,2,b,18.4,-32.6,0.596"),
+    ] {
+        let rows = folder.run(&format!("locate tone.wav --model {model}.safetensors"));
+        for (found, expected) in rows.lines().last().unwrap().split(',').zip(last_row.split(',')) {
+            let near = |(a, b): (f32, f32)| (a - b).abs() < if b.abs() < 1.0 { 0.005 } else { 0.15 };
+            assert!(
+                found == expected || found.parse().ok().zip(expected.parse().ok()).is_some_and(near),
+                "{rows}"
+            );
+        }
+    }
+}
+
+#[test]
+fn features_and_scalers_hold_what_h5py_reads_in_them() {
+    let folder = with_samples();
+    let features = FeatureFile::open(folder.path("features.h5")).unwrap();
+    let [mean, spread] = read_scaler(&FeatureFile::open(folder.path("scaler.h5")).unwrap()).unwrap();
+    assert_eq!(features.shape().unwrap(), [3, 3, 191]);
+    assert_eq!(features.settings().unwrap()["phase_max_hz"], 2000.0);
+    for (sum, expected) in
+        [(features.features().unwrap().sum(), -33_450.12), (mean.sum(), -11_149.17), (spread.sum(), 10_342.5)]
+    {
+        assert!((sum - expected).abs() < 0.2, "{sum}");
+    }
+}
+
+#[test]
+fn a_checkpoint_resumes() {
+    let folder = with_samples();
+    folder.write("model.checkpoint", stored("v1.checkpoint"));
+    assert_eq!(folder.json("info model.checkpoint")["step"], 15);
+    let train = "train crnn --array tau --sounds sounds --preset paper --width 1 --batch-size 1 --chunk-seconds 1 --out model --steps";
+    let other = folder.command(&format!("{train} 100")).output().unwrap();
+    assert!(!other.status.success() && folder.read("model.checkpoint") == stored("v1.checkpoint"));
+    folder.run(&format!("{train} 200"));
+    assert!(folder.path("model").exists() && !folder.path("model.checkpoint").exists());
+}
+
+#[test]
+fn later_versions_are_refused() {
+    let folder = with_samples();
+    for name in ["v1-elevation.safetensors", "v1-compact.safetensors", "v1.checkpoint"] {
+        let (mut bytes, key) = (stored(name), br#"format_version\":"#);
+        let at = bytes.windows(key.len()).position(|window| window == key).unwrap();
+        bytes[at + key.len()] = b'2';
+        folder.write("later", bytes);
+        folder.refuses("locate tone.wav --model later", "format version 2 is newer");
+    }
+    folder.write("later.h5", stored("later-features.h5"));
+    folder.refuses("info later.h5", "format version 2 is newer");
+}

@@ -1,0 +1,112 @@
+//! Evidence for each direction, from the frames of a stream.
+
+mod correlation;
+mod grid;
+mod steered;
+
+use correlation::Correlation;
+use fearless_simd::{Level, dispatch, prelude::*};
+pub(crate) use grid::Grid;
+use num_complex::Complex32;
+use soundward_dsp::{
+    Frame, PlaneWaves, Spectrum,
+    vector::{LANES, Lanes},
+    window,
+};
+use steered::Steered;
+
+use crate::{Error, Method, TrackerConfig, sources::MAX_SOURCES};
+
+/// What one time step adds for each direction of the grid.
+#[derive(Clone)]
+pub(crate) struct Evidence {
+    /// From the sound that no known source explains.
+    pub unexplained: Vec<Lanes>,
+    /// For each known source, from the sound that no other explains.
+    pub own: [Vec<Lanes>; MAX_SOURCES],
+}
+
+#[derive(Clone)]
+enum Engine {
+    Steered(Steered),
+    Correlation(Correlation),
+}
+
+#[derive(Clone)]
+pub(crate) struct Search {
+    spectrum: Spectrum,
+    /// Bins × channels.
+    heard: Vec<Complex32>,
+    channels: usize,
+    engine: Engine,
+    pub evidence: Evidence,
+}
+
+impl Search {
+    pub fn new(config: &TrackerConfig, waves: &PlaneWaves, grid: &Grid) -> Result<Self, Error> {
+        let (size, bins, channels) = (config.window(), config.bins(), waves.channels());
+        let map = Lanes::zeros(grid.directions.len());
+        Ok(Self {
+            spectrum: Spectrum::new(&window::hann(size), size, bins.clone(), channels),
+            heard: vec![Complex32::ZERO; bins.len() * channels],
+            channels,
+            engine: match config.method {
+                Method::GccPhat => Engine::Correlation(Correlation::new(config, waves, grid)?),
+                _ => Engine::Steered(Steered::new(config, waves, grid)),
+            },
+            evidence: Evidence { own: std::array::from_fn(|_| map.clone()), unexplained: map },
+        })
+    }
+
+    /// `sources` has the grid point of each known source.
+    pub fn add(&mut self, frame: Frame, sources: &[usize]) {
+        dispatch!(Level::new(), simd => {
+            self.spectrum.transform(frame);
+            for (vector, heard) in self.heard.chunks_mut(LANES * self.channels).enumerate() {
+                for channel in 0..self.channels {
+                    let (re, im) = self.spectrum.bins(simd, channel, vector);
+                    for ((bin, &re), &im) in heard.chunks_exact_mut(self.channels).zip(re.as_slice()).zip(im.as_slice()) {
+                        bin[channel] = Complex32::new(re, im);
+                    }
+                }
+            }
+        });
+        match &mut self.engine {
+            Engine::Steered(engine) => engine.add(&mut self.heard, sources, &mut self.evidence),
+            Engine::Correlation(engine) => engine.add(&self.heard),
+        }
+    }
+
+    /// Completes the evidence of a time step.
+    pub fn close_step(&mut self, sources: usize) {
+        if let Engine::Correlation(engine) = &mut self.engine {
+            engine.close_step(&mut self.evidence.unexplained);
+            self.evidence
+                .own
+                .iter_mut()
+                .take(sources)
+                .for_each(|own| own.copy_from_slice(&self.evidence.unexplained));
+        }
+    }
+
+    pub fn open_step(&mut self) {
+        self.evidence
+            .own
+            .iter_mut()
+            .chain([&mut self.evidence.unexplained])
+            .for_each(|map| map.fill(Lanes::default()));
+    }
+
+    pub fn reset(&mut self) {
+        self.close_step(0);
+        self.open_step();
+        if let Engine::Steered(engine) = &mut self.engine {
+            engine.reset();
+        }
+    }
+}
+
+/// The phase transform: only the angle is kept.
+fn unit(value: Complex32) -> Complex32 {
+    value / value.norm_sqr().sqrt().max(1e-18)
+}

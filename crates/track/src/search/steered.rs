@@ -1,0 +1,219 @@
+//! Matches each bin against every direction's plane wave.
+
+use std::sync::Arc;
+
+use fearless_simd::{Level, dispatch, f32x16, prelude::*};
+use num_complex::Complex32;
+use soundward_dsp::{
+    PlaneWaves,
+    vector::{LANES, Lanes, flat, ln},
+};
+
+use super::{Evidence, Grid, unit};
+use crate::{Method, TrackerConfig, sources::MAX_SOURCES};
+
+/// Independent noise in the model of the diffuse field, which also allows for unequal microphones.
+const NOISE_SHARE: f64 = 0.02;
+/// The odds that a bin is independent noise rather than diffuse.
+const NOISE_ODDS: f32 = 0.1;
+/// A bin rises if its power exceeds its mean over about this many frames.
+const RECENT_FRAMES: f32 = 4.0;
+/// The chance that a steady bin holds a direct sound. It grows with the square of the rise.
+const STEADY_PRIOR: f32 = 0.04;
+/// SRP-PHAT counts only what exceeds the mean match by this share of the match of noise.
+const POWER_MARGIN: f32 = 0.2;
+
+#[derive(Clone)]
+pub(super) struct Steered {
+    /// Bins × vectors of directions × channels × real and imaginary parts. Each wave is prepared as
+    /// a bin is.
+    waves: Arc<[[Lanes; 2]]>,
+    /// For each bin, the lower triangle that makes a diffuse field white. Empty for SRP-PHAT.
+    whiteners: Arc<[Complex32]>,
+    channels: usize,
+    /// The running mean power of each bin, and the frames in it.
+    recent: Vec<f32>,
+    frames: f32,
+    scores: Vec<Lanes>,
+}
+
+impl Steered {
+    pub fn new(config: &TrackerConfig, receiver: &PlaneWaves, grid: &Grid) -> Self {
+        let (bins, channels, vectors) =
+            (config.bins(), receiver.channels(), grid.directions.len().div_ceil(LANES));
+        let whiteners = match config.method {
+            Method::Likelihood => receiver.diffuse_roots(config.window(), NOISE_SHARE)[bins.clone()].concat(),
+            _ => Vec::new(),
+        };
+        let (mut waves, mut wave) =
+            (vec![[Lanes::default(); 2]; bins.len() * vectors * channels], vec![Complex32::ZERO; channels]);
+        for (vector, directions) in grid.directions.chunks(LANES).enumerate() {
+            let spectra: Vec<_> =
+                directions.iter().map(|&direction| receiver.spectra(direction, config.window())).collect();
+            for (index, bin) in bins.clone().enumerate() {
+                for (lane, spectra) in spectra.iter().enumerate() {
+                    wave.iter_mut().zip(spectra).for_each(|(value, spectrum)| *value = spectrum[bin]);
+                    prepare(&mut wave, &whiteners, index);
+                    for ([re, im], value) in
+                        waves[(index * vectors + vector) * channels..].iter_mut().zip(&wave)
+                    {
+                        (re.0[lane], im.0[lane]) = (value.re, value.im);
+                    }
+                }
+            }
+        }
+        Self {
+            waves: waves.into(),
+            whiteners: whiteners.into(),
+            channels,
+            recent: vec![0.0; bins.len()],
+            frames: 0.0,
+            scores: vec![Lanes::default(); vectors],
+        }
+    }
+
+    pub fn reset(&mut self) {
+        self.recent.fill(0.0);
+        self.frames = 0.0;
+    }
+
+    /// `heard` is bins × channels, and is used up.
+    pub fn add(&mut self, heard: &mut [Complex32], sources: &[usize], evidence: &mut Evidence) {
+        self.frames = RECENT_FRAMES.min(self.frames + 1.0);
+        dispatch!(Level::new(), simd => {
+            for (bin, heard) in heard.chunks_exact_mut(self.channels).enumerate() {
+                let power: f32 = heard.iter().map(Complex32::norm_sqr).sum();
+                self.recent[bin] += (power - self.recent[bin]) / self.frames;
+                let rise = power / self.recent[bin].max(1e-14);
+                if self.whiteners.is_empty() {
+                    prepare(heard, &[], bin);
+                    self.add_power(simd, bin, heard, sources.len(), evidence);
+                } else if rise > 1.0 {
+                    let whitened = prepare(heard, &self.whiteners, bin);
+                    let like_noise = self.noise_ratio(bin, whitened / power);
+                    self.add_likelihood(simd, bin, heard, [rise, like_noise], sources, evidence);
+                }
+            }
+        });
+    }
+
+    /// The likelihood ratio of independent noise to the diffuse field, from the power that whitening
+    /// gains. Whitened noise favours some directions, and would pass for a source there.
+    #[inline(always)]
+    fn noise_ratio(&self, bin: usize, gain: f32) -> f32 {
+        let diagonal = self.whiteners[bin * self.channels.pow(2)..].iter().step_by(self.channels + 1);
+        diagonal.take(self.channels).map(|root| f64::from(root.re * root.re * gain)).product::<f64>() as f32
+    }
+
+    /// The share of the bin's power that lies along each direction's wave, from 0 to 1.
+    #[inline(always)]
+    fn match_all<S: Simd>(&mut self, simd: S, bin: usize, heard: &[Complex32]) {
+        let waves = self.waves[bin * self.scores.len() * self.channels..].chunks_exact(self.channels);
+        for (score, wave) in self.scores.iter_mut().zip(waves) {
+            let mut sums = [f32x16::splat(simd, 0.0); 4];
+            for ([re, im], value) in wave.iter().zip(heard) {
+                let (re, im) = (re.load(simd), im.load(simd));
+                sums = [
+                    re.mul_add(value.re, sums[0]),
+                    im.mul_add(value.im, sums[1]),
+                    re.mul_add(value.im, sums[2]),
+                    im.mul_add(value.re, sums[3]),
+                ];
+            }
+            let (re, im) = (sums[0] + sums[1], sums[2] - sums[3]);
+            score.store(re.mul_add(re, im * im));
+        }
+    }
+
+    #[inline(always)]
+    fn add_power<S: Simd>(
+        &mut self,
+        simd: S,
+        bin: usize,
+        heard: &[Complex32],
+        sources: usize,
+        evidence: &mut Evidence,
+    ) {
+        self.match_all(simd, bin, heard);
+        // Low frequencies match every direction alike, which is no evidence for any.
+        let mut total = f32x16::splat(simd, 0.0);
+        for score in &self.scores[..self.scores.len() - 1] {
+            total += score.load(simd);
+        }
+        let usual = total.reduce_sum() / ((self.scores.len() - 1) * LANES) as f32
+            + POWER_MARGIN / self.channels as f32;
+        for map in evidence.own.iter_mut().take(sources).chain([&mut evidence.unexplained]) {
+            for (sum, score) in map.iter_mut().zip(&self.scores) {
+                sum.store((score.load(simd) - usual).mul_add(self.channels as f32 / 4.0, sum.load(simd)));
+            }
+        }
+    }
+
+    /// Adds the log-likelihood ratio of "this bin may be a plane wave over the diffuse field" to
+    /// the likelier of "it is diffuse" and "it is noise", under a complex angular Gaussian model.
+    #[inline(always)]
+    fn add_likelihood<S: Simd>(
+        &mut self,
+        simd: S,
+        bin: usize,
+        heard: &[Complex32],
+        [rise, like_noise]: [f32; 2],
+        sources: &[usize],
+        evidence: &mut Evidence,
+    ) {
+        self.match_all(simd, bin, heard);
+        // The wave is taken to be as strong as the diffuse field in all channels together.
+        let (ratio, prior) = (self.channels as f32, STEADY_PRIOR * rise * rise);
+        let (odds, smallest) = (
+            prior / (1.0 - prior) / (1.0 + ratio) / (NOISE_ODDS * like_noise).max(1.0),
+            1e-30f32.powf(1.0 / self.channels as f32),
+        );
+        for score in &mut self.scores {
+            let rest = score.load(simd).mul_add(-ratio / (1.0 + ratio), 1.0).max(smallest);
+            score.store(f32x16::splat(simd, odds) / powi(rest, self.channels));
+        }
+        let mut shares = [0.0; MAX_SOURCES];
+        shares.iter_mut().zip(sources).for_each(|(share, &point)| *share = flat(&self.scores)[point]);
+        let total = 1.0 + shares.iter().sum::<f32>();
+        for score in &mut self.scores {
+            score.store(ln((score.load(simd) + 1.0) * (1.0 - prior)));
+        }
+        let own = evidence.own.iter_mut().zip(shares).take(sources.len());
+        for (map, share) in own.chain([(&mut evidence.unexplained, 0.0)]) {
+            for (sum, score) in map.iter_mut().zip(&self.scores) {
+                sum.store(score.load(simd).mul_add((1.0 + share) / total, sum.load(simd)));
+            }
+        }
+    }
+}
+
+/// Whitens a bin's channels, or with no whiteners keeps only their phases, and gives them a length of 1.
+/// Returns their power before that last step.
+#[inline(always)]
+fn prepare(values: &mut [Complex32], whiteners: &[Complex32], bin: usize) -> f32 {
+    let channels = values.len();
+    if whiteners.is_empty() {
+        values.iter_mut().for_each(|value| *value = unit(*value));
+    } else {
+        for (channel, row) in
+            whiteners[bin * channels * channels..].chunks_exact(channels).take(channels).enumerate()
+        {
+            let known: Complex32 =
+                row.iter().zip(&values[..channel]).map(|(entry, value)| entry * value).sum();
+            values[channel] = (values[channel] - known) / row[channel].re;
+        }
+    }
+    let power = values.iter().map(Complex32::norm_sqr).sum::<f32>();
+    let scale = power.sqrt().max(1e-18).recip();
+    values.iter_mut().for_each(|value| *value *= scale);
+    power
+}
+
+#[inline(always)]
+fn powi<S: Simd>(base: f32x16<S>, exponent: usize) -> f32x16<S> {
+    let mut power = base;
+    for bit in (0..exponent.ilog2()).rev() {
+        power *= if exponent >> bit & 1 == 1 { power * base } else { power };
+    }
+    power
+}

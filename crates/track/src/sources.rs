@@ -1,0 +1,167 @@
+//! Starts, follows and ends sources, one time step at a time.
+//!
+//! Evidence is in units of log-likelihood. The thresholds were chosen on simulated rooms.
+
+use soundward_core::Direction;
+use soundward_dsp::vector::flat;
+
+use crate::search::{Evidence, Grid};
+
+/// The sources that are remembered, silent ones included.
+pub(crate) const MAX_SOURCES: usize = 8;
+/// The share of a candidate's evidence, or a source's strength, that outlives a step.
+const KEPT: f32 = 0.7;
+/// A new source needs this much evidence, and this share of the strongest's: echoes have less.
+const BIRTH_EVIDENCE: f32 = 30.0;
+const BIRTH_SHARE: f32 = 0.25;
+/// A source is heard in a step that gives it this much, and this share of the best step's.
+const HEARD_EVIDENCE: f32 = 14.0;
+const HEARD_SHARE: f32 = 0.1;
+/// It is still reported for this many steps after that, which bridges the gaps in speech.
+const HELD_STEPS: usize = 2;
+/// A silent source keeps its id for this many steps for each in which it was heard, up to a limit.
+const MEMORY_PER_STEP: usize = 5;
+const MAX_MEMORY_STEPS: usize = 100;
+/// A direction rests on about this much evidence, so a clear source is followed quickly.
+const SETTLED_EVIDENCE: f32 = 600.0;
+/// How far from a source its evidence is looked for, and how far it may move in a step.
+const HEARD_DEG: f32 = 9.0;
+const MOVE_DEG: f32 = 15.0;
+/// A source starts no nearer to another than the first, and is the same as one within the second.
+const APART_DEG: f32 = 20.0;
+const SAME_DEG: f32 = 15.0;
+
+#[derive(Clone)]
+pub(crate) struct Source {
+    pub id: usize,
+    pub direction: Direction,
+    /// Its recent evidence per step.
+    pub strength: f32,
+    map: Vec<f32>,
+    heard_steps: usize,
+    silent_steps: usize,
+}
+
+#[derive(Clone)]
+pub(crate) struct Sources {
+    /// The first `points.len()` are in use, from the oldest on.
+    slots: [Source; MAX_SOURCES],
+    /// Where on the grid each is.
+    pub points: Vec<usize>,
+    candidates: Vec<f32>,
+    issued: usize,
+}
+
+impl Sources {
+    pub fn new(grid: &Grid) -> Self {
+        let map = vec![0.0; grid.directions.len()];
+        let slot = Source {
+            id: 0,
+            direction: Direction::FRONT,
+            strength: 0.0,
+            map: map.clone(),
+            heard_steps: 0,
+            silent_steps: 0,
+        };
+        Self {
+            slots: std::array::from_fn(|_| slot.clone()),
+            points: Vec::with_capacity(MAX_SOURCES),
+            candidates: map,
+            issued: 0,
+        }
+    }
+
+    pub fn reset(&mut self) {
+        self.points.clear();
+        self.candidates.fill(0.0);
+        self.issued = 0;
+    }
+
+    pub fn sounding(&self) -> impl Iterator<Item = &Source> {
+        self.all().iter().filter(|source| source.silent_steps <= HELD_STEPS)
+    }
+
+    pub fn advance(&mut self, grid: &Grid, evidence: &Evidence) {
+        self.follow(grid, evidence);
+        for index in (0..self.points.len()).rev() {
+            let source = &self.slots[index];
+            let absorbed = self.all()[..index]
+                .iter()
+                .any(|older| older.direction.angle_to_deg(source.direction) < SAME_DEG);
+            if absorbed || source.silent_steps > MAX_MEMORY_STEPS.min(MEMORY_PER_STEP * source.heard_steps) {
+                self.remove(index);
+            }
+        }
+        self.candidates
+            .iter_mut()
+            .zip(flat(&evidence.unexplained))
+            .for_each(|(sum, fresh)| *sum = KEPT * *sum + fresh);
+        if let Some(point) = self.newcomer(grid) {
+            self.start(grid, point);
+        }
+    }
+
+    fn all(&self) -> &[Source] {
+        &self.slots[..self.points.len()]
+    }
+
+    fn follow(&mut self, grid: &Grid, evidence: &Evidence) {
+        let mut heard = [0.0; MAX_SOURCES];
+        for ((heard, source), own) in heard.iter_mut().zip(self.all()).zip(&evidence.own) {
+            *heard = grid
+                .highest(flat(own), grid.within(HEARD_DEG, source.direction))
+                .map_or(0.0, |point| flat(own)[point].max(0.0));
+        }
+        let needed = heard.iter().fold(HEARD_EVIDENCE, |needed, heard| needed.max(HEARD_SHARE * heard));
+        for (((source, point), own), heard) in
+            self.slots.iter_mut().zip(&mut self.points).zip(&evidence.own).zip(heard)
+        {
+            source.strength = KEPT * source.strength + (1.0 - KEPT) * heard;
+            if heard < needed {
+                source.silent_steps += 1;
+                continue;
+            }
+            (source.silent_steps, source.heard_steps) = (0, source.heard_steps + 1);
+            let kept = (SETTLED_EVIDENCE / (SETTLED_EVIDENCE + heard)).clamp(0.5, 0.9);
+            source.map.iter_mut().zip(flat(own)).for_each(|(sum, fresh)| *sum = kept * *sum + fresh);
+            *point = grid.highest(&source.map, grid.within(MOVE_DEG, source.direction)).unwrap_or(*point);
+            source.direction = grid.refine(&source.map, *point);
+        }
+    }
+
+    fn newcomer(&self, grid: &Grid) -> Option<usize> {
+        let needed = self
+            .all()
+            .iter()
+            .fold(BIRTH_EVIDENCE, |needed, source| needed.max(BIRTH_SHARE * source.strength / (1.0 - KEPT)));
+        let nearest = APART_DEG.to_radians().cos();
+        let is_free = |direction| {
+            self.all().iter().all(|source| grid.fold(direction).dot(source.direction.vector()) <= nearest)
+        };
+        let point =
+            grid.highest(&self.candidates, is_free).filter(|&point| self.candidates[point] > needed)?;
+        // The flank of a known source's peak is no new one.
+        let top =
+            grid.highest(&self.candidates, grid.within(HEARD_DEG, grid.fold(grid.directions[point])))?;
+        is_free(grid.directions[top]).then_some(point)
+    }
+
+    fn start(&mut self, grid: &Grid, point: usize) {
+        if self.points.len() == MAX_SOURCES {
+            self.remove((0..MAX_SOURCES).max_by_key(|&index| self.slots[index].silent_steps).unwrap_or(0));
+        }
+        let source = &mut self.slots[self.points.len()];
+        source.map.copy_from_slice(&self.candidates);
+        (source.id, source.direction, source.strength) =
+            (self.issued, grid.refine(&source.map, point), (1.0 - KEPT) * source.map[point]);
+        (source.heard_steps, source.silent_steps) = (1, 0);
+        self.points.push(point);
+        self.issued += 1;
+        self.candidates.fill(0.0);
+    }
+
+    fn remove(&mut self, index: usize) {
+        self.slots[index..].rotate_left(1);
+        self.points.remove(index);
+    }
+}

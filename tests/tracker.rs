@@ -1,0 +1,325 @@
+//! The tracker on simulated scenes, in each of the ways in which such tools go wrong.
+
+use rand::Rng;
+use soundward::{
+    Audio, Direction, Estimate, Head, MicArray, Receiver, Track, seeded,
+    sim::{Renderer, Room, Sounds, Synthetic, add_white_noise},
+    track::{Error, Locator, Method, Summary, Tracker, TrackerConfig},
+};
+
+const RATE_HZ: u32 = 16_000;
+
+fn at(azimuth: f32, elevation: f32) -> Direction {
+    Direction::from_degrees(azimuth, elevation)
+}
+
+/// Noise in syllables of varying lengths, from `start_s` to `end_s`.
+fn bursts(seed: u64, start_s: f32, end_s: f32) -> Vec<f32> {
+    let (mut random, mut sound) = (seeded(seed, "bursts", 0), vec![0.0; (start_s * 16e3) as usize]);
+    while sound.len() < (end_s * 16e3) as usize {
+        let (length, gain) = (random.random_range(1_000..3_500), random.random_range(0.03..0.1));
+        sound.extend(
+            (0..length)
+                .map(|n| gain * (-3.0 * n as f32 / length as f32).exp() * random.random_range(-1.0..1.0)),
+        );
+    }
+    sound.truncate((end_s * 16e3) as usize);
+    sound
+}
+
+/// Four seconds in a room, with white noise 30 dB down, as the receiver's stream.
+fn scene(receiver: &Receiver, t60_s: f32, sources: &[(Vec<f32>, Vec<Direction>)]) -> Audio {
+    let (renderer, mut random) = (Renderer::new(receiver, RATE_HZ).unwrap(), seeded(0, "scene", 0));
+    let room = Room { size_m: [6.0, 5.0, 3.4], t60_s, receiver_m: [2.7, 2.4, 1.6], heading_deg: 20.0 };
+    let mut mix = vec![vec![0.0; 64_000]; receiver.channels()];
+    for (sound, path) in sources {
+        for (sum, heard) in mix.iter_mut().zip(renderer.render(&room, sound, path, 1.2, &mut random).unwrap())
+        {
+            sum.iter_mut().zip(heard).for_each(|(sum, sample)| *sum += sample);
+        }
+    }
+    let audio = add_white_noise(&Audio::from_channels(&mix, RATE_HZ).unwrap(), 30.0, &mut random).unwrap();
+    if let Receiver::Array(array) = receiver { array.stream_of(audio).unwrap() } else { audio }
+}
+
+fn talker(receiver: &Receiver, t60_s: f32, direction: Direction) -> Audio {
+    scene(receiver, t60_s, &[(bursts(1, 0.0, 4.0), vec![direction])])
+}
+
+fn estimates(config: TrackerConfig, audio: &Audio) -> Vec<Estimate> {
+    Tracker::new(config).unwrap().locate(audio).unwrap()
+}
+
+fn tracks(receiver: &Receiver, audio: &Audio) -> Vec<Track> {
+    Summary::from_iter(estimates(TrackerConfig::new(receiver.clone(), RATE_HZ), audio)).tracks(0.1)
+}
+
+fn error_deg(track: &Track, truth: Direction) -> f32 {
+    track.typical.direction().unwrap().angle_to_deg(truth)
+}
+
+fn preset(name: &str) -> Receiver {
+    MicArray::preset(name).unwrap().into()
+}
+
+#[test]
+fn front_left_and_up_come_out_of_every_method_and_receiver() {
+    for receiver in [preset("tau"), Receiver::Ambisonic, preset("eigenmike")] {
+        for method in [Method::Likelihood, Method::SrpPhat, Method::GccPhat] {
+            let mut tracker =
+                match Tracker::new(TrackerConfig { method, ..TrackerConfig::new(receiver.clone(), RATE_HZ) })
+                {
+                    Err(Error::NoDelays)
+                        if method != Method::Likelihood && matches!(receiver, Receiver::Ambisonic) =>
+                    {
+                        continue;
+                    }
+                    other => other.unwrap(),
+                };
+            for truth in [Direction::FRONT, Direction::LEFT, Direction::UP, at(-130.0, -40.0)] {
+                let found = Summary::from_iter(
+                    tracker.locate(&talker(&receiver, 0.0, truth).resized(16_000)).unwrap(),
+                )
+                .tracks(0.1);
+                // Plain SRP-PHAT also reports strong side lobes.
+                assert!(
+                    (found.len() == 1 || method == Method::SrpPhat) && error_deg(&found[0], truth) < 4.0,
+                    "{method:?}, {} channels, {truth:?}: {found:?}",
+                    receiver.channels()
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn every_board_finds_a_talker_in_a_room_within_300_ms() {
+    for name in MicArray::preset_names().filter(|name| !["eigenmike", "ps-eye"].contains(name)) {
+        let found =
+            tracks(&preset(name), &scene(&preset(name), 0.4, &[(bursts(1, 1.0, 4.0), vec![at(70.0, 25.0)])]));
+        // A step is reported at its end.
+        assert!(
+            found.len() == 1
+                && error_deg(&found[0], at(70.0, 25.0)) < 5.0
+                && (1.0..=1.2).contains(&found[0].start_s),
+            "{name}: {found:?}"
+        );
+    }
+}
+
+#[test]
+fn a_flat_array_or_a_line_reports_the_chosen_side() {
+    let last = |receiver: &Receiver, truth, side| {
+        *estimates(
+            TrackerConfig { side, ..TrackerConfig::new(receiver.clone(), RATE_HZ) },
+            &talker(receiver, 0.0, truth),
+        )
+        .last()
+        .unwrap()
+    };
+    for (side, expected) in [(None, 40.0), (Some(at(0.0, -90.0)), -40.0)] {
+        assert!(
+            last(&preset("respeaker-usb"), at(100.0, -40.0), side)
+                .direction()
+                .unwrap()
+                .angle_to_deg(at(100.0, expected))
+                < 3.0
+        );
+    }
+    for (side, expected) in [(None, 30.0), (Some(at(180.0, 0.0)), 150.0)] {
+        let found = last(&preset("ps-eye"), at(150.0, 0.0), side);
+        assert!(
+            (found.azimuth_deg.unwrap() - expected).abs() < 2.0 && found.elevation_deg.is_none(),
+            "{found:?}"
+        );
+    }
+    assert!(matches!(
+        Tracker::new(TrackerConfig {
+            side: Some(Direction::LEFT),
+            ..TrackerConfig::new(preset("uma-8"), RATE_HZ)
+        }),
+        Err(Error::Side)
+    ));
+}
+
+#[test]
+fn turning_the_array_turns_the_answer_and_its_origin_changes_nothing() {
+    let (positions, axis) =
+        ([[0.0; 3], [0.06, 0.0, 0.0], [0.0, 0.06, 0.0], [0.02, 0.02, 0.06]], at(30.0, 20.0));
+    let array = |place: &dyn Fn([f32; 3]) -> [f32; 3]| {
+        Receiver::Array(MicArray::new(positions.map(place).into()).unwrap())
+    };
+    let turn = |position: [f32; 3]| {
+        Direction::from_vector(position)
+            .map_or(position, |own| own.rotated(axis, 50.0).vector().map(|part| part * own.dot(position)))
+    };
+    let audio = talker(&array(&|position| position), 0.3, at(-60.0, 10.0));
+    let plain = tracks(&array(&|position| position), &audio)[0].typical.direction().unwrap();
+    assert!(error_deg(&tracks(&array(&|position| position.map(|part| part + 2.0)), &audio)[0], plain) < 0.05);
+    assert!(error_deg(&tracks(&array(&turn), &audio)[0], plain.rotated(axis, 50.0)) < 1.5);
+}
+
+#[test]
+fn silence_and_independent_noise_give_no_track() {
+    for receiver in [preset("tau"), preset("respeaker-usb"), preset("ps-eye"), Receiver::Ambisonic] {
+        let (channels, mut random) = (receiver.stream_channels(), seeded(0, "noise", 0));
+        for (gain, method) in [
+            (0.0, Method::Likelihood),
+            (0.1, Method::Likelihood),
+            (0.1, Method::SrpPhat),
+            (0.1, Method::GccPhat),
+        ] {
+            let audio = Audio::new(
+                (0..channels * 320_000).map(|_| gain * random.random_range(-1.0..1.0)).collect(),
+                channels,
+                RATE_HZ,
+            )
+            .unwrap();
+            if method == Method::Likelihood || !matches!(receiver, Receiver::Ambisonic) {
+                assert_eq!(
+                    estimates(
+                        TrackerConfig { method, ..TrackerConfig::new(receiver.clone(), RATE_HZ) },
+                        &audio
+                    ),
+                    [],
+                    "{method:?}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_bark_gets_a_right_track_that_ends_promptly() {
+    let found = tracks(
+        &preset("respeaker-usb"),
+        &scene(&preset("respeaker-usb"), 0.5, &[(bursts(2, 1.03, 1.18), vec![at(-100.0, 20.0)])]),
+    );
+    assert!(
+        found.len() == 1
+            && error_deg(&found[0], at(-100.0, 20.0)) < 8.0
+            && found[0].start_s >= 1.0
+            && found[0].end_s < 1.55,
+        "{found:?}"
+    );
+}
+
+#[test]
+fn a_talker_is_reported_beside_a_fan_that_is_as_loud() {
+    let fan: Vec<f32> = Synthetic::new(RATE_HZ)
+        .clip(0, 0)
+        .unwrap()
+        .iter()
+        .cycle()
+        .take(64_000)
+        .map(|sample| 0.1 * sample)
+        .collect();
+    let speech = [bursts(3, 1.0, 1.8), bursts(4, 1.0, 1.8)].concat();
+    let found = tracks(
+        &preset("respeaker-usb"),
+        &scene(
+            &preset("respeaker-usb"),
+            0.3,
+            &[(fan, vec![at(180.0, 10.0)]), (speech, vec![at(40.0, 30.0)])],
+        ),
+    );
+    assert!(
+        found.len() == 2
+            && found.iter().any(|track| error_deg(track, at(40.0, 30.0)) < 8.0
+                && track.start_s < 1.45
+                && track.end_s > 3.4),
+        "{found:?}"
+    );
+}
+
+#[test]
+fn two_to_four_talkers_get_a_stable_track_each() {
+    for count in [2, 4] {
+        let sources: Vec<_> =
+            (0..count).map(|index| (bursts(index, 0.0, 4.0), vec![at(60.0 * index as f32, 20.0)])).collect();
+        let mut found = tracks(&preset("respeaker-usb"), &scene(&preset("respeaker-usb"), 0.3, &sources));
+        // When all start at once, two tracks can take a step or two to turn out the same.
+        found.retain(|track| track.end_s > 0.35);
+        let has_track = |truth: Direction| {
+            found.iter().any(|track| error_deg(track, truth) < 8.0 && track.end_s - track.start_s > 3.0)
+        };
+        assert!(
+            found.len() == sources.len() && sources.iter().all(|(_, path)| has_track(path[0])),
+            "{found:?}"
+        );
+    }
+}
+
+#[test]
+fn a_moving_talker_keeps_one_track() {
+    let path: Vec<_> = (0..40).map(|frame| at(150.0 + 4.0 * frame as f32, 10.0)).collect();
+    let found = estimates(
+        TrackerConfig::new(preset("tau"), RATE_HZ),
+        &scene(&preset("tau"), 0.4, &[(bursts(1, 0.0, 4.0), path.clone())]),
+    );
+    let error_deg = |estimate: &Estimate| {
+        estimate.direction().unwrap().angle_to_deg(path[estimate.label().unwrap().frame])
+    };
+    assert!(
+        found.len() >= 38 && found.iter().all(|estimate| estimate.track == 0 && error_deg(estimate) < 15.0),
+        "{:?}",
+        found.iter().map(error_deg).collect::<Vec<_>>()
+    );
+}
+
+#[test]
+fn a_head_is_searched_between_its_measurements() {
+    // Ears on a sphere, measured every 20 degrees at one height.
+    let ears =
+        MicArray::new(vec![[0.0, 0.09, 0.0], [0.0, -0.09, 0.0]]).unwrap().on_sphere(0.09).unwrap().into();
+    let (waves, directions) = (
+        soundward::dsp::PlaneWaves::new(&ears, RATE_HZ).unwrap(),
+        (-4..=4).map(|step| at(20.0 * step as f32, 0.0)).collect::<Vec<_>>(),
+    );
+    let taps = directions.iter().flat_map(|&direction| waves.response(direction).concat()).collect();
+    let head =
+        Head::new(directions, ndarray::Array3::from_shape_vec((9, 2, waves.taps()), taps).unwrap(), RATE_HZ)
+            .unwrap()
+            .into();
+    let found = tracks(&head, &talker(&ears, 0.0, at(30.0, 0.0)));
+    assert!(found.len() == 1 && (found[0].typical.azimuth_deg.unwrap() - 30.0).abs() < 3.0, "{found:?}");
+}
+
+#[test]
+fn any_blocks_give_the_same_tracks_and_allocate_nothing() {
+    let receiver = preset("respeaker-usb");
+    let audio = scene(
+        &receiver,
+        0.3,
+        &[(bursts(1, 0.0, 2.0), vec![at(0.0, 20.0)]), (bursts(2, 1.0, 4.0), vec![at(90.0, 20.0)])],
+    );
+    for method in [Method::Likelihood, Method::SrpPhat, Method::GccPhat] {
+        let mut tracker =
+            Tracker::new(TrackerConfig { method, ..TrackerConfig::new(receiver.clone(), RATE_HZ) }).unwrap();
+        let expected = tracker.locate(&audio).unwrap();
+        for block in [1, 1_601] {
+            let mut found = Vec::with_capacity(expected.len());
+            let allocations = allocation_counter::measure(|| {
+                audio.samples().chunks(6 * block).for_each(|block| tracker.push(block, &mut found).unwrap());
+                tracker.finish(&mut found).unwrap();
+            });
+            assert!(allocations.count_total == 0 && found == expected && found.len() > 20, "{method:?}");
+        }
+    }
+}
+
+#[test]
+fn a_dead_microphone_and_identical_channels_are_named() {
+    let audio = talker(&preset("respeaker-usb"), 0.3, Direction::LEFT);
+    let mut tracker = Tracker::new(TrackerConfig::new(preset("respeaker-usb"), RATE_HZ)).unwrap();
+    // Channel 5 is silent.
+    for (order, expected) in
+        [([0, 1, 2, 5, 4, 5], Error::DeadChannel(3)), ([0, 1, 1, 1, 1, 5], Error::IdenticalChannels)]
+    {
+        let faulty =
+            Audio::from_channels(&order.map(|channel| audio.channel(channel).collect::<Vec<_>>()), RATE_HZ)
+                .unwrap();
+        assert_eq!(tracker.locate(&faulty), Err(expected.clone()));
+        assert_eq!(tracker.locate(&faulty.resized(3_200)), Err(expected));
+    }
+}
