@@ -60,7 +60,8 @@ impl<'a> Table<'a> {
             fields.clear();
             match separator {
                 Some(separator) => {
-                    fields.extend(line.split(separator).map(|field| field.trim().trim_matches('"').trim()))
+                    // An array is searched letter by letter, which for such short fields is quicker.
+                    fields.extend(line.split([separator]).map(bare))
                 }
                 None => fields.extend(line.split_whitespace()),
             }
@@ -84,12 +85,12 @@ impl<'a> Table<'a> {
                     )));
                 }
                 Some(_) => {
+                    let hint = if table.header.first() == Some(&"time_s") {
+                        ": write estimates with `--format dcase`"
+                    } else {
+                        ""
+                    };
                     for field in &fields {
-                        let hint = if table.header.first() == Some(&"time_s") {
-                            ": write estimates with `--format dcase`"
-                        } else {
-                            ""
-                        };
                         table.values.push(
                             number(field).ok_or_else(|| fail(format!("`{field}` is not a number{hint}")))?,
                         );
@@ -117,10 +118,22 @@ impl<'a> Table<'a> {
     }
 }
 
+fn bare(field: &str) -> &str {
+    match field.as_bytes() {
+        [b'-' | b'0'..=b'9', .., b'0'..=b'9'] | [b'0'..=b'9'] => field,
+        _ => field.trim_matches(|letter: char| letter.is_whitespace() || letter == '"'),
+    }
+}
+
+#[inline]
 fn number(field: &str) -> Option<f32> {
-    let whole = field.parse::<i32>().map(|whole| whole as f32);
-    whole
-        .or_else(|_| field.parse())
+    field.parse::<i32>().ok().map(|whole| whole as f32).or_else(|| decimal(field))
+}
+
+#[inline(never)]
+fn decimal(field: &str) -> Option<f32> {
+    field
+        .parse()
         .or_else(|_| field.replace(',', ".").replace('−', "-").parse())
         .ok()
         .filter(|value: &f32| value.is_finite())
@@ -173,7 +186,7 @@ impl Columns {
 
     fn label(&self, row: &[f32]) -> Result<Label, String> {
         let index = |column: usize, name: &str, max: usize| match row[column] {
-            value if value.fract() == 0.0 && (0.0..=max as f32).contains(&value) => Ok(value as usize),
+            value if value as u32 as f32 == value && value <= max as f32 => Ok(value as u32 as usize),
             value => Err(format!("the {name} must be a whole number from 0 to {max}, not {value}")),
         };
         let direction = match self.position {

@@ -92,7 +92,8 @@ impl Dcase {
         };
         let [references, estimates] = [reference, estimate].map(|labels| {
             sorted(labels.iter().filter(|label| label.frame < end), |label| {
-                (label.frame / BLOCK_FRAMES, label.class, label.frame)
+                (label.frame / BLOCK_FRAMES * self.classes.len() + label.class) * BLOCK_FRAMES
+                    + label.frame % BLOCK_FRAMES
             })
         });
         for (_, references, estimates) in groups(&references, &estimates, |label| label.frame / BLOCK_FRAMES)

@@ -3,7 +3,7 @@
 use gemm::Parallelism;
 
 /// Products smaller than this many multiply-adds are not worth a second thread.
-const PARALLEL_WORK: usize = 1 << 21;
+const PARALLEL_WORK: usize = 1 << 24;
 
 /// A matrix stored row after row, or the transpose of one.
 #[derive(Clone, Copy)]

@@ -8,7 +8,9 @@ pub(crate) const BETAS: [f32; 2] = [0.9, 0.999];
 const EPSILON: f32 = 1e-8;
 /// Moments below this are cleared, since those of dead units would decay into slow denormals.
 const NEGLIGIBLE: f32 = 1e-30;
-const VALUES_PER_TASK: usize = 1 << 16;
+const VALUES_PER_TASK: usize = 1 << 17;
+/// Fewer weights than this stay in one core's cache, and moving them costs more than sharing saves.
+const PARALLEL_WEIGHTS: usize = 1 << 20;
 
 /// How gradients move the weights.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -70,7 +72,8 @@ impl Trainer {
         }
         let update =
             |(name, gradient): (&String, &Tensor)| self.update(name, &gradient.contiguous()?, learning_rate);
-        if self.parameters.device().is_cpu() {
+        let weights: usize = gradients.values().map(Tensor::elem_count).sum();
+        if self.parameters.device().is_cpu() && weights >= PARALLEL_WEIGHTS {
             gradients.par_iter().try_for_each(update)?;
         } else {
             gradients.iter().try_for_each(update)?;
