@@ -190,6 +190,22 @@ fn silence_and_independent_noise_give_no_track() {
 }
 
 #[test]
+fn a_diffuse_rumble_gives_no_track_overhead_or_elsewhere() {
+    let rumble = |index: usize| {
+        let (mut random, mut level) = (seeded(0, "rumble", index as u64), 0.0);
+        let next = |_| {
+            level = 0.95 * level + random.random_range(-0.003..0.003);
+            level
+        };
+        ((0..64_000).map(next).collect(), vec![Direction::on_lattice(index, 100)])
+    };
+    let sources: Vec<_> = (0..100).map(rumble).collect();
+    for name in ["respeaker-usb", "uma-8", "ps-eye", "tau"] {
+        assert_eq!(tracks(&preset(name), &scene(&preset(name), 0.0, &sources)), [], "{name}");
+    }
+}
+
+#[test]
 fn a_bark_gets_a_right_track_that_ends_promptly() {
     let found = tracks(
         &preset("respeaker-usb"),
@@ -206,15 +222,12 @@ fn a_bark_gets_a_right_track_that_ends_promptly() {
 
 #[test]
 fn a_talker_is_reported_beside_a_fan_that_is_as_loud() {
-    let fan: Vec<f32> = Synthetic::new(RATE_HZ)
-        .clip(0, 0)
-        .unwrap()
-        .iter()
-        .cycle()
-        .take(64_000)
-        .map(|sample| 0.1 * sample)
-        .collect();
-    let speech = [bursts(3, 1.0, 1.8), bursts(4, 1.0, 1.8)].concat();
+    let (speech, hiss) =
+        ([bursts(3, 1.0, 1.8), bursts(4, 1.0, 1.8)].concat(), Synthetic::new(RATE_HZ).clip(0, 0).unwrap());
+    let level =
+        |sound: &[f32]| (sound.iter().map(|sample| sample * sample).sum::<f32>() / sound.len() as f32).sqrt();
+    let gain = level(&speech[16_000..28_800]) / level(&hiss);
+    let fan = hiss.iter().cycle().take(64_000).map(|sample| gain * sample).collect();
     let found = tracks(
         &preset("respeaker-usb"),
         &scene(

@@ -33,6 +33,16 @@ pub enum Ambiguity {
     },
 }
 
+impl Ambiguity {
+    /// What a flat array reports for a source: its mirror image, if it is on the other side.
+    pub fn fold(self, direction: Direction) -> Direction {
+        match self {
+            Self::Mirror { normal } if normal.dot(direction.vector()) < 0.0 => direction.mirrored(normal),
+            _ => direction,
+        }
+    }
+}
+
 impl std::fmt::Display for Ambiguity {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         let rounded =

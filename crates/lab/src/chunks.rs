@@ -100,10 +100,7 @@ impl Chunks for SimulatedScenes {
             Some(simulator) => simulator.scene(0, index as u64, self.frames)?,
             None => self.training.scene(index as u64, self.frames)?,
         };
-        if let Ambiguity::Mirror { normal } = self.ambiguity {
-            let below = scene.labels.iter_mut().filter(|label| normal.dot(label.direction.vector()) < 0.0);
-            below.for_each(|label| label.direction = label.direction.mirrored(normal));
-        }
+        scene.labels.iter_mut().for_each(|label| label.direction = self.ambiguity.fold(label.direction));
         Ok((scene.audio, Targets::new(&scene.labels, self.frames, self.classes)?))
     }
 }
@@ -202,7 +199,9 @@ impl Chunks for RecordedChunks {
         let samples = |frames: usize| (frames * rate_hz as usize).div_ceil(LABEL_RATE_HZ);
         let audio = reader.read(samples(first) as u64, samples(self.frames) as u64)?;
         let audio = self.array.microphones_of(audio)?.resized(samples(self.frames));
-        let targets = Targets::from_frame(first, &read_labels(&entry.labels)?, self.frames, self.classes)
+        let (mut labels, ambiguity) = (read_labels(&entry.labels)?, self.array.ambiguity());
+        labels.iter_mut().for_each(|label| label.direction = ambiguity.fold(label.direction));
+        let targets = Targets::from_frame(first, &labels, self.frames, self.classes)
             .map_err(|error| Error::data(&entry.labels, error))?;
         Ok((audio, targets))
     }

@@ -1,7 +1,7 @@
 //! Runs CRNNs and the tracker over whole recordings, and scores them.
 
 use rayon::prelude::*;
-use soundward_core::{Audio, Direction, Estimate, Label, MicArray, seeded};
+use soundward_core::{Ambiguity, Audio, Direction, Estimate, Label, MicArray, seeded};
 use soundward_crnn::{Detection, Detector, Model, Prediction};
 use soundward_metrics::{Dcase, Detections, Metric};
 use soundward_sim::add_white_noise;
@@ -72,7 +72,8 @@ pub fn hear<R: Send>(
     snrs_db: &[Option<f32>],
     keep: impl Fn([usize; 3], Heard) -> R + Sync,
 ) -> Result<Vec<Vec<Vec<R>>>, Error> {
-    in_each_condition(recordings, snrs_db, |[recording, condition], audio, labels| {
+    let ambiguity = models.first().map_or(Ambiguity::None, |model| model.blueprint().array.ambiguity());
+    in_each_condition(recordings, ambiguity, snrs_db, |[recording, condition], audio, labels| {
         let heard = |(model, predictions): (usize, _)| {
             keep(
                 [recording, condition, model],
@@ -90,11 +91,13 @@ pub fn hear<R: Send>(
 /// Returns recordings × conditions.
 fn in_each_condition<R: Send>(
     recordings: &Recordings,
+    ambiguity: Ambiguity,
     snrs_db: &[Option<f32>],
     work: impl Fn([usize; 2], &Audio, &[Label]) -> Result<R, Error> + Sync,
 ) -> Result<Vec<Vec<R>>, Error> {
     let recording = |index: usize| {
-        let scene = recordings.get(index)?;
+        let mut scene = recordings.get(index)?;
+        scene.labels.iter_mut().for_each(|label| label.direction = ambiguity.fold(label.direction));
         let condition = |(condition, snr_db): (usize, &Option<f32>)| {
             let noisy = snr_db
                 .map(|snr_db| {
@@ -192,7 +195,7 @@ pub fn evaluate_tracker(
         Ok(detections)
     };
     let mut totals = vec![Detections::default(); snrs_db.len()];
-    for conditions in in_each_condition(recordings, snrs_db, track)? {
+    for conditions in in_each_condition(recordings, array.ambiguity(), snrs_db, track)? {
         totals.iter_mut().zip(&conditions).for_each(|(total, detections)| total.merge(detections));
     }
     Ok(totals)

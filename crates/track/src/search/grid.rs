@@ -92,12 +92,7 @@ impl Grid {
     }
 
     pub fn fold(&self, direction: Direction) -> Direction {
-        match self.ambiguity {
-            Ambiguity::Mirror { normal } if normal.dot(direction.vector()) < 0.0 => {
-                direction.mirrored(normal)
-            }
-            _ => direction,
-        }
+        self.ambiguity.fold(direction)
     }
 
     /// The azimuth and elevation, less what a line of microphones cannot tell.

@@ -14,8 +14,9 @@ use crate::{Method, TrackerConfig, sources::MAX_SOURCES};
 
 /// Independent noise in the model of the diffuse field, which also allows for unequal microphones.
 const NOISE_SHARE: f64 = 0.02;
-/// The odds that a bin is independent noise rather than diffuse.
-const NOISE_ODDS: f32 = 0.1;
+/// Other backgrounds, as their noise share and their odds: independent noise, and a diffuse field with
+/// hardly any. Whitened for the usual one, each favours some directions and would pass for a source there.
+const OTHER_BACKGROUNDS: [(f64, f32); 2] = [(1e3, 0.1), (1e-3, 1.0)];
 /// A bin rises if its power exceeds its mean over about this many frames.
 const RECENT_FRAMES: f32 = 4.0;
 /// The chance that a steady bin holds a direct sound. It grows with the square of the rise.
@@ -30,6 +31,9 @@ pub(super) struct Steered {
     waves: Arc<[[Lanes; 2]]>,
     /// For each bin, the lower triangle that makes a diffuse field white. Empty for SRP-PHAT.
     whiteners: Arc<[Complex32]>,
+    /// The same for each of the other backgrounds.
+    others: [Arc<[Complex32]>; 2],
+    scratch: Vec<Complex32>,
     channels: usize,
     /// The running mean power of each bin, and the frames in it.
     recent: Vec<f32>,
@@ -41,10 +45,11 @@ impl Steered {
     pub fn new(config: &TrackerConfig, receiver: &PlaneWaves, grid: &Grid) -> Self {
         let (bins, channels, vectors) =
             (config.bins(), receiver.channels(), grid.directions.len().div_ceil(LANES));
-        let whiteners = match config.method {
-            Method::Likelihood => receiver.diffuse_roots(config.window(), NOISE_SHARE)[bins.clone()].concat(),
+        let roots = |noise_share| match config.method {
+            Method::Likelihood => receiver.diffuse_roots(config.window(), noise_share)[bins.clone()].concat(),
             _ => Vec::new(),
         };
+        let whiteners = roots(NOISE_SHARE);
         let (mut waves, mut wave) =
             (vec![[Lanes::default(); 2]; bins.len() * vectors * channels], vec![Complex32::ZERO; channels]);
         for (vector, directions) in grid.directions.chunks(LANES).enumerate() {
@@ -65,6 +70,8 @@ impl Steered {
         Self {
             waves: waves.into(),
             whiteners: whiteners.into(),
+            others: OTHER_BACKGROUNDS.map(|(noise_share, _)| roots(noise_share).into()),
+            scratch: wave,
             channels,
             recent: vec![0.0; bins.len()],
             frames: 0.0,
@@ -89,20 +96,30 @@ impl Steered {
                     prepare(heard, &[], bin);
                     self.add_power(simd, bin, heard, sources.len(), evidence);
                 } else if rise > 1.0 {
-                    let whitened = prepare(heard, &self.whiteners, bin);
-                    let like_noise = self.noise_ratio(bin, whitened / power);
-                    self.add_likelihood(simd, bin, heard, [rise, like_noise], sources, evidence);
+                    let background = self.whiten(bin, heard);
+                    self.add_likelihood(simd, bin, heard, [rise, background], sources, evidence);
                 }
             }
         });
     }
 
-    /// The likelihood ratio of independent noise to the diffuse field, from the power that whitening
-    /// gains. Whitened noise favours some directions, and would pass for a source there.
+    /// Prepares a bin, and returns the likelihood ratio of its likeliest background to the usual one.
     #[inline(always)]
-    fn noise_ratio(&self, bin: usize, gain: f32) -> f32 {
-        let diagonal = self.whiteners[bin * self.channels.pow(2)..].iter().step_by(self.channels + 1);
-        diagonal.take(self.channels).map(|root| f64::from(root.re * root.re * gain)).product::<f64>() as f32
+    fn whiten(&mut self, bin: usize, heard: &mut [Complex32]) -> f32 {
+        let powers = self.others.each_ref().map(|roots| {
+            self.scratch.copy_from_slice(heard);
+            prepare(&mut self.scratch, roots, bin)
+        });
+        let usual_power = prepare(heard, &self.whiteners, bin);
+        let diagonal =
+            (0..self.channels).map(|channel| (bin * self.channels + channel) * self.channels + channel);
+        let mut likeliest = 1.0f32;
+        for ((roots, power), (_, odds)) in self.others.iter().zip(powers).zip(OTHER_BACKGROUNDS) {
+            let factor =
+                |at: usize| f64::from((self.whiteners[at].re / roots[at].re).powi(2) * usual_power / power);
+            likeliest = likeliest.max(odds * diagonal.clone().map(factor).product::<f64>() as f32);
+        }
+        likeliest
     }
 
     /// The share of the bin's power that lies along each direction's wave, from 0 to 1.
@@ -150,24 +167,22 @@ impl Steered {
     }
 
     /// Adds the log-likelihood ratio of "this bin may be a plane wave over the diffuse field" to
-    /// the likelier of "it is diffuse" and "it is noise", under a complex angular Gaussian model.
+    /// "it is the likeliest background", under a complex angular Gaussian model.
     #[inline(always)]
     fn add_likelihood<S: Simd>(
         &mut self,
         simd: S,
         bin: usize,
         heard: &[Complex32],
-        [rise, like_noise]: [f32; 2],
+        [rise, background]: [f32; 2],
         sources: &[usize],
         evidence: &mut Evidence,
     ) {
         self.match_all(simd, bin, heard);
         // The wave is taken to be as strong as the diffuse field in all channels together.
         let (ratio, prior) = (self.channels as f32, STEADY_PRIOR * rise * rise);
-        let (odds, smallest) = (
-            prior / (1.0 - prior) / (1.0 + ratio) / (NOISE_ODDS * like_noise).max(1.0),
-            1e-30f32.powf(1.0 / self.channels as f32),
-        );
+        let (odds, smallest) =
+            (prior / (1.0 - prior) / (1.0 + ratio) / background, 1e-30f32.powf(1.0 / self.channels as f32));
         for score in &mut self.scores {
             let rest = score.load(simd).mul_add(-ratio / (1.0 + ratio), 1.0).max(smallest);
             score.store(f32x16::splat(simd, odds) / powi(rest, self.channels));
