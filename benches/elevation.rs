@@ -3,6 +3,7 @@
 mod common;
 
 use criterion::Criterion;
+use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 use ndarray::Array2;
 use soundward::{
     elevation::{Loss, Model, Network, NetworkConfig},
@@ -14,12 +15,28 @@ use soundward::{
 
 const FEATURES: usize = 59;
 
+/// As many as inference needs, on registers alone: the least time that it could take.
+fn multiply_adds(count: usize) -> f32 {
+    dispatch!(Level::new(), simd => {
+        let (mut sums, factor) = ([f32x16::splat(simd, 1.0); 12], f32x16::splat(simd, std::hint::black_box(0.5)));
+        sums.iter_mut().zip(1u8..).for_each(|(sum, start)| *sum *= f32::from(start));
+        for _ in 0..count / (16 * sums.len()) {
+            sums.iter_mut().for_each(|sum| *sum = sum.mul_add(factor, factor));
+        }
+        sums.iter().map(|sum| sum.reduce_sum()).sum()
+    })
+}
+
 fn main() {
     let criterion = &mut Criterion::default().configure_from_args();
     common::case(criterion, "elevation", "infer_60s", || {
         let cues = Array2::from_shape_vec((6000, FEATURES), common::noise(6000 * FEATURES)).unwrap();
         let model = Model::built_in().unwrap();
         move || model.predict(cues.view()).unwrap()
+    });
+    common::case(criterion, "elevation", "floor_60s", || {
+        let weights: usize = Model::built_in().unwrap().weights().values().map(Tensor::elem_count).sum();
+        move || rayon::broadcast(|threads| multiply_adds(6000 * weights / threads.num_threads()))
     });
     for batch in [60, 1024] {
         common::case(criterion, "elevation", &format!("step_batch{batch}"), || {

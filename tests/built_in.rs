@@ -6,9 +6,13 @@ use common::{classroom_errors, data, main_source, median, test_speech};
 use soundward::{
     Audio, Direction,
     binaural::Binaural,
-    crnn, elevation,
+    crnn,
+    elevation::{self, sphere},
     io::{read_audio, read_sofa},
-    lab::{HeadFramesConfig, HeadRenderer},
+    lab::{
+        HeadFramesConfig, HeadRenderer,
+        sphere::{Condition, Trials, evaluate},
+    },
     sim::Sounds,
     track::{Locator, Summary},
 };
@@ -124,4 +128,50 @@ fn events_finds_test_speech_in_the_measured_classroom() {
         100.0 * near
     );
     assert!(median <= 10.0 && near >= 0.9);
+}
+
+#[test]
+#[ignore = "needs SOUNDWARD_DATA"]
+fn binaural_finds_the_elevation_on_heads_from_other_laboratories() {
+    let (model, speech) = (sphere::Model::built_in().unwrap(), test_speech(16_000));
+    let heads = ["ari_nh2", "mit_kemar", "sonicom_1"].map(|name| {
+        evaluate(
+            &model,
+            &read_sofa(data(&format!("hrtf/unseen/{name}.sofa"))).unwrap().head,
+            &speech,
+            &Condition::ALL,
+            1,
+        )
+        .unwrap()
+    });
+    let errors = [0, 1, 2, 3].map(|condition| {
+        heads.iter().map(|trials| trials[condition].elevation_error_deg()).sum::<f32>() / 3.0
+    });
+    println!("binaural: {errors:.1?} degrees clean, in noise, in reverberation and in both");
+    assert!(errors.iter().zip([9.0, 9.0, 12.0, 12.0]).all(|(&error, limit)| error <= limit));
+}
+
+#[test]
+#[ignore = "needs SOUNDWARD_DATA"]
+fn a_turning_head_at_least_halves_binaurals_front_back_confusions() {
+    let (model, head) =
+        (sphere::Model::built_in().unwrap(), read_sofa(data("hrtf/unseen/mit_kemar.sofa")).unwrap().head);
+    let conditions = [0.0, 40.0].map(|turn_deg| Condition { turn_deg, ..Condition::ALL[1] });
+    let trials = evaluate(&model, &head, &test_speech(16_000), &conditions, 1).unwrap();
+    let [still, turning] = [0, 1].map(|index| trials[index].front_back_confusions());
+    println!("binaural confuses {still:.3} of fronts and backs when still, and {turning:.3} when turning");
+    assert!(turning < still / 2.0);
+}
+
+#[test]
+#[ignore = "needs SOUNDWARD_DATA"]
+fn binaural_finds_the_side_on_a_real_head_in_a_real_room() {
+    let (model, head) = (
+        sphere::Model::built_in().unwrap(),
+        read_sofa(data("rooms/binaural/surrey_room_a.sofa")).unwrap().head,
+    );
+    let trials: Trials =
+        evaluate(&model, &head, &test_speech(16_000), &Condition::ALL[..1], 8).unwrap().remove(0);
+    println!("binaural in a room: {:.1} degrees left-right", trials.left_right_error_deg());
+    assert!(trials.left_right_error_deg() <= 5.0 && trials.missed() == 0.0);
 }

@@ -50,10 +50,10 @@ def threads() -> int:
     return int(os.environ["RAYON_NUM_THREADS"])
 
 
-def median_seconds(work: Work) -> float:
+def median_seconds(work: Work, at_least: int = 3) -> float:
     work()
     times: list[float] = []
-    while len(times) < 3 or sum(times) < 1.0:
+    while len(times) < at_least or sum(times) < 1.0:
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)

@@ -12,59 +12,62 @@ from compare import Peers, threads
 
 Array = NDArray[np.float32]
 
+METRES = (343 * 512 / (2 * np.pi * 24_000 * np.arange(1, 43))).astype(np.float32)
+HANN, HAMMING = torch.hann_window(512), torch.hamming_window(320)
+BANDS = librosa.filters.mel(sr=16_000, n_fft=320, n_mels=40)
+COSINES = torchaudio.functional.create_dct(13, 40, "ortho")
+
 
 def noise(channels: int, frames: int) -> Array:
     return np.random.default_rng(0).uniform(-0.1, 0.1, (channels, frames)).astype(np.float32)
 
 
+@torch.inference_mode()
+def salsa_lite_in_torch(audio: Array) -> torch.Tensor:
+    channels = len(audio)
+    spectra = torch.stft(torch.from_numpy(audio), 512, 300, window=HANN, return_complex=True).mT[..., 1:192]
+    features = torch.zeros(2 * channels - 1, spectra.shape[1], 191)
+    power = torch.mul(spectra.real, spectra.real, out=features[:channels]).addcmul_(spectra.imag, spectra.imag)
+    power.clamp_(min=1e-10).log10_().mul_(10)
+    features[channels:, :, :42] = (spectra[1:, :, :42] * spectra[:1, :, :42].conj()).angle() * torch.from_numpy(METRES)
+    return features
+
+
+@torch.inference_mode()
+def mfcc_in_torch(audio: Array) -> torch.Tensor:
+    spectra = torch.fft.rfft(torch.from_numpy(audio).unfold(1, 320, 160) * HAMMING)
+    power = (spectra.real * spectra.real).addcmul_(spectra.imag, spectra.imag)
+    result: torch.Tensor = (power @ torch.from_numpy(BANDS).T).clamp_(min=1e-10).log10_().mul_(10) @ COSINES
+    return result
+
+
 def salsa_lite(seconds: int) -> Peers:
     audio = noise(4, 24_000 * seconds)
-    metres = (343 * 512 / (2 * np.pi * 24_000 * np.arange(1, 43))).astype(np.float32)
-    window = torch.hann_window(512)
-
-    @torch.inference_mode()
-    def with_torch() -> torch.Tensor:
-        spectra = torch.stft(torch.from_numpy(audio), 512, 300, window=window, return_complex=True).mT[..., 1:192]
-        features = torch.zeros(7, spectra.shape[1], 191)
-        power = torch.mul(spectra.real, spectra.real, out=features[:4]).addcmul_(spectra.imag, spectra.imag)
-        power.clamp_(min=1e-10).log10_().mul_(10)
-        features[4:, :, :42] = (spectra[1:, :, :42] * spectra[:1, :, :42].conj()).angle() * torch.from_numpy(metres)
-        return features
 
     def with_librosa() -> Array:
         with scipy.fft.set_workers(threads()):
             spectra = librosa.stft(audio, n_fft=512, hop_length=300, pad_mode="reflect").swapaxes(1, 2)[..., 1:192]
         features = np.zeros((7, spectra.shape[1], 191), np.float32)
         features[:4] = 10 * np.log10(np.maximum(spectra.real**2 + spectra.imag**2, 1e-10))
-        features[4:, :, :42] = np.angle(spectra[1:, :, :42] * spectra[:1, :, :42].conj()) * metres
+        features[4:, :, :42] = np.angle(spectra[1:, :, :42] * spectra[:1, :, :42].conj()) * METRES
         return features
 
-    return {"torch": with_torch, "librosa": with_librosa}
+    return {"torch": lambda: salsa_lite_in_torch(audio), "librosa": with_librosa}
 
 
 def mfcc(seconds: int) -> Peers:
     audio = noise(2, 16_000 * seconds)
-    bands = librosa.filters.mel(sr=16_000, n_fft=320, n_mels=40)
-    cosines = torchaudio.functional.create_dct(13, 40, "ortho")
-    window = torch.hamming_window(320)
     settings = {"n_fft": 320, "hop_length": 160, "n_mels": 40, "center": False, "window_fn": torch.hamming_window}
     transform = torchaudio.transforms.MFCC(16_000, 13, melkwargs=settings | {"norm": "slaney", "mel_scale": "slaney"})
-
-    @torch.inference_mode()
-    def with_torch() -> torch.Tensor:
-        spectra = torch.fft.rfft(torch.from_numpy(audio).unfold(1, 320, 160) * window)
-        power = (spectra.real * spectra.real).addcmul_(spectra.imag, spectra.imag)
-        result: torch.Tensor = (power @ torch.from_numpy(bands).T).clamp_(min=1e-10).log10_().mul_(10) @ cosines
-        return result
 
     def with_librosa() -> object:
         with scipy.fft.set_workers(threads()):
             spectra = librosa.stft(audio, n_fft=320, hop_length=160, window="hamming", center=False)
-        levels = librosa.power_to_db(bands @ (spectra.real**2 + spectra.imag**2), top_db=None)
+        levels = librosa.power_to_db(BANDS @ (spectra.real**2 + spectra.imag**2), top_db=None)
         return librosa.feature.mfcc(S=levels, n_mfcc=13)
 
     return {
-        "torch": with_torch,
+        "torch": lambda: mfcc_in_torch(audio),
         "torchaudio": torch.inference_mode()(lambda: transform(torch.from_numpy(audio))),
         "librosa": with_librosa,
     }

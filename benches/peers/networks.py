@@ -3,6 +3,7 @@
 import io
 import itertools
 
+import onnxruntime
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -54,15 +55,19 @@ def mlp() -> nn.Module:
     return nn.Sequential(*layers, nn.Linear(360, 1), nn.Flatten(0))
 
 
-def with_onnx_runtime(network: nn.Module, features: Tensor) -> Work:
-    import onnxruntime
-
-    exported = io.BytesIO()
-    torch.onnx.export(network.eval(), (features,), exported, input_names=["features"], dynamo=False)
+def onnx_session(
+    network: nn.Module, features: Tensor, count: int, any_batch: bool = True
+) -> onnxruntime.InferenceSession:
+    exported, axes = io.BytesIO(), {"features": {0: "batch"}} if any_batch else None
+    torch.onnx.export(network.eval(), (features,), exported, input_names=["features"], dynamic_axes=axes, dynamo=False)
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads()
+    options.intra_op_num_threads = count
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-    session = onnxruntime.InferenceSession(exported.getvalue(), options)
+    return onnxruntime.InferenceSession(exported.getvalue(), options)
+
+
+def with_onnx_runtime(network: nn.Module, features: Tensor) -> Work:
+    session = onnx_session(network, features, threads(), any_batch=False)
     return lambda: session.run(None, {"features": features.numpy()})
 
 

@@ -57,7 +57,7 @@ pub struct Gammatone {
 pub struct Mfcc {
     /// Where the bands lie, and what they sum.
     pub scale: MelScale,
-    /// The window is padded with zeros to this length.
+    /// The window is padded with zeros to this many samples.
     pub fft_size: usize,
     /// Triangular bands.
     pub bands: usize,
@@ -86,6 +86,10 @@ pub struct Config {
     pub hop: usize,
     /// The largest lag of the CCF and the ITD, in samples.
     pub max_lag: usize,
+    /// Each sample first loses this share of the one before, from 0 to 1. Near 1, that keeps the bass
+    /// from swamping the CCF and from leaking into the high bands. The paper has none.
+    #[serde(default)]
+    pub pre_emphasis: f32,
     /// Divides the CCF by both ears' norms, so that it lies in -1..1 at any level.
     pub normalise_ccf: bool,
     /// Refines the ITD between samples with a parabola.
@@ -115,6 +119,7 @@ impl Config {
             window,
             hop: samples(10.0),
             max_lag: samples(1.0),
+            pre_emphasis: 0.0,
             normalise_ccf: false,
             interpolate_itd: false,
             gammatone: Gammatone {
@@ -141,6 +146,9 @@ impl Config {
         }
         if !(2..=MAX_WINDOW).contains(&window) || !(1..=window).contains(&hop) || max_lag >= window {
             return Err(Error::Framing { window, hop, max_lag });
+        }
+        if !(0.0..=1.0).contains(&self.pre_emphasis) {
+            return Err(Error::PreEmphasis(self.pre_emphasis));
         }
         if cues.contains(&Cue::Gfe) {
             check_counts(gammatone.bands, gammatone.bands)?;

@@ -10,7 +10,7 @@ use crate::{Config, Cue, Error, frame::FrameCues};
 pub struct CueFrame<'a> {
     /// The configured cues, side by side: see [`Config::columns`].
     pub features: &'a [f32],
-    /// The samples of the left ear and the right, before the window.
+    /// The samples of the left ear and the right, after any pre-emphasis and before the window.
     pub ears: [&'a [f32]; 2],
 }
 
@@ -20,13 +20,20 @@ pub struct Binaural {
     config: Config,
     framer: Framer,
     cues: FrameCues,
+    /// Each ear's last sample, for the pre-emphasis.
+    last: [f32; 2],
 }
 
 impl Binaural {
     /// Checks the settings and plans the filters.
     pub fn new(config: Config) -> Result<Self, Error> {
         config.validate()?;
-        Ok(Self { framer: Framer::new(config.framing(), 2), cues: FrameCues::new(&config), config })
+        Ok(Self {
+            framer: Framer::new(config.framing(), 2),
+            cues: FrameCues::new(&config),
+            last: [0.0; 2],
+            config,
+        })
     }
 
     /// The settings.
@@ -40,15 +47,32 @@ impl Binaural {
     }
 
     /// Takes interleaved samples at the configured rate, and calls `on_frame` with each frame that
-    /// they complete. Frame `t` starts at sample `t * hop`.
+    /// they complete. Frame `t` starts at sample `t * hop`. Nothing is padded, so a stream needs no ending.
     pub fn push(&mut self, block: &[f32], mut on_frame: impl FnMut(CueFrame)) -> Result<(), Error> {
-        Ok(self.framer.push(block, |frame| on_frame(self.cues.compute(frame)))?)
+        let mut take =
+            |samples: &[f32]| self.framer.push(samples, |frame| on_frame(self.cues.compute(frame)));
+        if self.config.pre_emphasis == 0.0 || !block.len().is_multiple_of(2) {
+            return Ok(take(block)?);
+        }
+        let mut emphasised = [0.0; 2048];
+        for piece in block.chunks(emphasised.len()) {
+            let (first, rest) = emphasised[..piece.len()].split_at_mut(2);
+            for (out, samples, before) in [(first, piece, &self.last[..]), (rest, &piece[2..], piece)] {
+                for ((out, sample), before) in out.iter_mut().zip(samples).zip(before) {
+                    *out = sample - self.config.pre_emphasis * before;
+                }
+            }
+            self.last.copy_from_slice(&piece[piece.len() - 2..]);
+            take(&emphasised[..piece.len()])?;
+        }
+        Ok(())
     }
 
     /// Forgets the stream so far.
     pub fn reset(&mut self) {
         self.framer.reset();
         self.cues.reset();
+        self.last = [0.0; 2];
     }
 
     /// The cues of a whole clip, as frames × columns. Other rates are resampled. Long clips are

@@ -3,6 +3,7 @@
 mod config;
 mod extractor;
 mod frame;
+pub mod interaural;
 
 pub use config::{Config, Cue, Gammatone, Mfcc};
 pub use extractor::{Binaural, CueFrame};
@@ -25,6 +26,8 @@ pub enum Error {
         "the window ({window}) must be from 2 to 65536 samples, and longer than the lag ({max_lag}); the hop ({hop}) from 1 to the window"
     )]
     Framing { window: usize, hop: usize, max_lag: usize },
+    #[error("the pre-emphasis must be from 0 to 1, not {0}")]
+    PreEmphasis(f32),
     #[error("the FFT size ({fft_size}) must be even, and from the window's length ({window}) to 65536")]
     FftSize { fft_size: usize, window: usize },
     #[error(
@@ -35,6 +38,10 @@ pub enum Error {
         "bands from {low_hz:.0} to {high_hz:.0} Hz do not fit under the Nyquist frequency of {nyquist_hz} Hz"
     )]
     Bands { low_hz: f32, high_hz: f32, nyquist_hz: f32 },
+    #[error(
+        "pooling needs a window of 32 to 4096 samples in steps of 32, at least 4 equal bands, and 1 to 100 frames in a step and steps in memory"
+    )]
+    Pooling,
     #[error("the audio is too short: {samples} samples, where one frame needs {needed}")]
     TooShort { samples: usize, needed: usize },
 }

@@ -221,3 +221,20 @@ fn every_usual_rate_has_settings_and_bad_ones_are_refused() {
         assert!(Binaural::new(config).is_err());
     }
 }
+
+#[test]
+fn pre_emphasis_equals_filtering_first_in_any_blocks() {
+    let (audio, plain) = (noise(100_000, 16_000), Config::paper(&[Cue::Ccf, Cue::Mfcc]));
+    let before = [0.0; 2].iter().chain(audio.samples());
+    let filtered =
+        audio.samples().iter().zip(before).map(|(sample, before)| sample - 0.97 * before).collect();
+    let expected = extract(plain.clone(), &Audio::new(filtered, 2, 16_000).unwrap());
+    let (mut cues, mut streamed) =
+        (Binaural::new(Config { pre_emphasis: 0.97, ..plain }).unwrap(), Vec::new());
+    assert!(cues.extract(&audio).unwrap() == expected);
+    audio
+        .samples()
+        .chunks(2 * 77)
+        .for_each(|block| cues.push(block, |frame| streamed.extend_from_slice(frame.features)).unwrap());
+    assert!(streamed == expected.as_slice().unwrap());
+}

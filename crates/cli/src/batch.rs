@@ -1,11 +1,14 @@
 //! Work on many files: shards, progress, and going on past a bad one.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, hash_map::Entry},
     fmt::Debug,
     path::{Path, PathBuf},
     str::FromStr,
-    sync::atomic::{AtomicUsize, Ordering},
+    sync::{
+        Mutex, PoisonError,
+        atomic::{AtomicUsize, Ordering},
+    },
 };
 
 use anyhow::{Context, Result, bail, ensure};
@@ -15,7 +18,7 @@ use soundward::{
     io::{AUDIO_EXTENSIONS, find_files},
 };
 
-use crate::{common::note, progress};
+use crate::{print::note, progress};
 
 /// Every `count`-th item, from the `index`-th.
 #[derive(Clone, Copy)]
@@ -99,6 +102,22 @@ pub fn run<T: Sync>(jobs: &[T], work: impl Fn(&T) -> Result<()> + Sync) -> Resul
     Ok(())
 }
 
+/// What is planned once for each rate or channel count, and copied for each file.
+pub struct Plans<T>(Mutex<HashMap<usize, T>>);
+
+impl<T: Clone> Plans<T> {
+    pub fn new() -> Self {
+        Self(Mutex::default())
+    }
+
+    pub fn get<E>(&self, key: usize, plan: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+        Ok(match self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key) {
+            Entry::Occupied(planned) => planned.get().clone(),
+            Entry::Vacant(place) => place.insert(plan()?).clone(),
+        })
+    }
+}
+
 /// Writes what a folder's files are made with. If it is `occupied`, that must be on record already.
 pub fn record(path: &Path, text: &str, occupied: bool) -> Result<()> {
     let known = std::fs::read_to_string(path).ok();
@@ -108,4 +127,17 @@ pub fn record(path: &Path, text: &str, occupied: bool) -> Result<()> {
         "{folder}: the folder holds files made in another way: choose another, or empty it"
     );
     PendingFile::write(path, text.as_bytes()).with_context(|| path.display().to_string())
+}
+
+/// Refuses an output that is one of the inputs.
+pub fn protect<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+    let same = |input: &PathBuf| {
+        output.canonicalize().is_ok_and(|output| input.canonicalize().is_ok_and(|input| input == output))
+    };
+    ensure!(
+        !inputs.into_iter().any(same),
+        "{}: it is an input, and will not be written over",
+        output.display()
+    );
+    Ok(())
 }

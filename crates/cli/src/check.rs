@@ -4,7 +4,7 @@ use soundward::{
     nn::{Builder, Processor, check::operations},
 };
 
-use crate::common::say;
+use crate::print::say;
 
 #[derive(clap::Args)]
 pub struct Arguments {

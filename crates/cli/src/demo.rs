@@ -7,7 +7,7 @@ use soundward::{
     lab::{Demo, plot},
 };
 
-use crate::common::say;
+use crate::print::say;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -16,8 +16,8 @@ use soundward::{
 };
 
 use crate::{
-    batch::{self, Shard},
-    common::{self, protect},
+    batch::{self, Plans, Shard, protect},
+    inputs,
 };
 
 #[derive(clap::Args)]
@@ -86,6 +86,9 @@ struct BinauralArguments {
     /// Compute MFCC as librosa does, not as the paper does
     #[arg(long)]
     librosa: bool,
+    /// First take this share of the sample before from each one, such as 0.97
+    #[arg(long, value_name = "SHARE", default_value_t = 0.0)]
+    pre_emphasis: f32,
     /// Scale the cross-correlation to lie from -1 to 1
     #[arg(long)]
     normalise_ccf: bool,
@@ -155,7 +158,7 @@ fn length(input: &Path, reader: &AudioReader, rate_hz: u32, needed: usize) -> Re
 
 impl SalsaArguments {
     fn run(self, kind: salsa::Kind) -> Result<()> {
-        let array = self.array.as_deref().map(common::array).transpose()?;
+        let array = self.array.as_deref().map(inputs::array).transpose()?;
         let config = salsa::Config { kind, phase_max_hz: self.phase_max_hz, ..salsa::Config::lite(2) };
         config.validate()?;
         if let Some(scaler) = &self.scaler {
@@ -167,8 +170,9 @@ impl SalsaArguments {
             );
         }
         let total: Mutex<Option<(salsa::Config, ScalerFit)>> = Mutex::new(None);
+        let plans = Plans::new();
         self.files.for_each(&(&config, &array), |input, out| {
-            let (config, fit) = self.extract(input, out, array.as_ref(), &config)?;
+            let (config, fit) = self.extract(input, out, array.as_ref(), &config, &plans)?;
             let mut total = total.lock().map_err(|_| anyhow!("another file failed"))?;
             match (&mut *total, fit) {
                 (Some((_, total)), Some(fit)) => {
@@ -191,6 +195,7 @@ impl SalsaArguments {
         out: Option<&Path>,
         array: Option<&MicArray>,
         config: &salsa::Config,
+        plans: &Plans<Salsa>,
     ) -> Result<(salsa::Config, Option<ScalerFit>)> {
         let (reader, name) = (AudioReader::open(input)?, || input.display().to_string());
         let expected = array.map_or(reader.channels(), MicArray::stream_channels);
@@ -204,7 +209,7 @@ impl SalsaArguments {
             microphones: array.map_or(expected, |array| array.channels().len()),
             ..config.clone()
         };
-        let mut salsa = Salsa::new(config.clone()).with_context(name)?;
+        let mut salsa = plans.get(config.microphones, || Salsa::new(config.clone())).with_context(name)?;
         let frames = config.frames(length(input, &reader, config.sample_rate_hz, salsa.latency())?);
         let mut writer = out
             .map(|out| FeatureWriter::create(out, Some(config.channels()), frames, config.bins(), &config))
@@ -233,6 +238,7 @@ impl SalsaArguments {
 impl BinauralArguments {
     fn run(self) -> Result<()> {
         let mut config = binaural::Config {
+            pre_emphasis: self.pre_emphasis,
             normalise_ccf: self.normalise_ccf,
             interpolate_itd: self.interpolate_itd,
             ..binaural::Config::at_rate(&self.cues, self.sample_rate)

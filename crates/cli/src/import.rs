@@ -8,7 +8,7 @@ use soundward::{
     salsa::{Config, Kind, Scaler},
 };
 
-use crate::common::{self, ModelOutput, note};
+use crate::{inputs, models::ModelOutput, print::note};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -48,7 +48,7 @@ impl Arguments {
         let scaler = Scaler::new(mean, deviation)
             .and_then(|scaler| scaler.check(&features).map(|()| scaler))
             .with_context(scaler_name)?;
-        let model = Model::import(&weights, features, scaler, common::array(&self.array)?, self.classes)
+        let model = Model::import(&weights, features, scaler, inputs::array(&self.array)?, self.classes)
             .with_context(|| self.weights.display().to_string())?;
         model.save(&self.output.out)?;
         note(format_args!(

@@ -10,7 +10,7 @@ use soundward::{
     track::TrackerConfig,
 };
 
-use crate::common::{self, AnyModel, say};
+use crate::{inputs, models::AnyModel, print::say};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -41,23 +41,19 @@ impl Arguments {
 
 fn describe(subject: &Path) -> Result<Value> {
     let name = subject.to_string_lossy().to_lowercase();
-    if common::is_ambix(subject) {
+    if inputs::is_ambix(subject) {
         return Ok(
             json!({ "kind": "ambisonics", "channels": ["W", "Y", "Z", "X"], "normalisation": "SN3D", "ambiguity": "none" }),
         );
     }
     if MicArray::preset(&name).is_some() || has_extension(subject, &["toml"]) {
-        return array(&common::array(subject)?);
+        return array(&inputs::array(subject)?);
     }
     if has_extension(subject, &["sofa"]) {
         let sofa = read_sofa(subject)?;
         let (directions, rate) = (sofa.head.directions(), sofa.head.sample_rate_hz());
-        let (low, high) = directions
-            .iter()
-            .map(|direction| direction.elevation_deg().round() + 0.0)
-            .fold((90f32, -90f32), |(low, high), angle| (low.min(angle), high.max(angle)));
         return Ok(json!({
-            "kind": "head", "directions": directions.len(), "receivers": 2, "taps": sofa.taps, "sample_rate": rate, "elevation_range_deg": [low, high], "mirrored_in_file": sofa.mirrored,
+            "kind": "head", "directions": directions.len(), "receivers": 2, "taps": sofa.taps, "sample_rate": rate, "elevation_range_deg": sofa.head.elevation_range_deg().map(|angle| angle.round() + 0.0), "mirrored_in_file": sofa.mirrored,
         }));
     }
     if has_extension(subject, &["h5", "hdf5"]) {
@@ -112,6 +108,14 @@ fn model(model: AnyModel) -> Result<Value> {
                 "kind": "crnn", "channels": blueprint.array.stream_channels(), "sample_rate": blueprint.input.sample_rate_hz(), "classes": blueprint.classes,
                 "weights": count(model.weights()), "trained_on": blueprint.trained_on, "array": settings(&blueprint.array)?,
                 "detection": settings(&blueprint.detection)?, "features": features, "network": settings(&blueprint.network)?,
+            })
+        }
+        AnyModel::Sphere(model) => {
+            let blueprint = model.blueprint();
+            json!({
+                "kind": "binaural", "channels": 2, "sample_rate": blueprint.features.sample_rate_hz, "head": blueprint.head.as_deref().unwrap_or("any"),
+                "weights": count(model.weights()), "trained_on": blueprint.trained_on, "features": settings(&blueprint.features)?,
+                "network": settings(&blueprint.network)?, "calibration": settings(&blueprint.calibration)?,
             })
         }
         AnyModel::Elevation(model) => {

@@ -13,9 +13,11 @@ use soundward::{
 };
 
 use crate::{
-    batch::{self, Job},
-    common::{self, AnyModel, protect},
-    methods::{DetectionArguments, TrackerArguments},
+    batch::{self, Job, Plans, protect},
+    inputs,
+    methods::{DetectionArguments, SphereArguments, TrackerArguments},
+    models::AnyModel,
+    print::note,
     raw::RawArguments,
     rows::{Format, Rows},
 };
@@ -30,7 +32,7 @@ pub struct Arguments {
     /// A measured head, for the tracker
     #[arg(long, value_name = "FILE.sofa", conflicts_with_all = ["array", "model"])]
     hrtf: Option<PathBuf>,
-    /// A model file, or `events` (TAU tetrahedron) or `elevation` (KU100 dummy head)
+    /// A model file, or `binaural` (any head), `events` (TAU tetrahedron) or `elevation` (KU100 dummy head)
     #[arg(long, value_name = "NAME|FILE")]
     model: Option<PathBuf>,
     /// [default: csv, or jsonl for standard input]
@@ -51,6 +53,8 @@ pub struct Arguments {
     tracker: TrackerArguments,
     #[command(flatten)]
     detection: DetectionArguments,
+    #[command(flatten)]
+    sphere: SphereArguments,
     /// Where a network runs: cpu or cuda
     #[arg(long, default_value = "cpu")]
     device: Processor,
@@ -67,10 +71,19 @@ impl Arguments {
         self.plot.as_deref().map(plot::check_path).transpose()?;
         self.out.iter().chain(&self.plot).try_for_each(|output| protect(output, self.inputs()))?;
         ensure!(self.out.is_none() || self.out != self.plot, "--out and --plot name the same file");
-        match self.model.as_deref().map(AnyModel::load).transpose()? {
+        let model = self.model.as_deref().map(AnyModel::load).transpose()?;
+        ensure!(
+            !self.sphere.any() || matches!(model, Some(AnyModel::Sphere(_))),
+            "--rotation and --no-look-ahead are for --model binaural, or a model like it"
+        );
+        ensure!(
+            self.sphere.rotation.is_none() || !self.audio.is_dir(),
+            "--rotation belongs to one recording, not a folder"
+        );
+        match model {
             Some(AnyModel::Crnn(mut model)) => {
                 if let Some(array) = &self.array {
-                    *model = model.for_array(&common::array(array)?)?;
+                    *model = model.for_array(&inputs::array(array)?)?;
                 }
                 let (detection, model) = (self.detection.for_model(&model)?, model.on(self.device)?);
                 self.locate_all(
@@ -88,8 +101,16 @@ impl Arguments {
                 let model = model.on(self.device)?;
                 self.locate_all("model", 2, &[], |_| Ok(model.locator()))
             }
+            Some(AnyModel::Sphere(model)) => {
+                ensure!(
+                    self.array.is_none() && !self.detection.any(),
+                    "a binaural model takes no --array, --fusion or --threshold"
+                );
+                let model = model.on(self.device)?;
+                self.locate_all("model", 2, &[], |_| self.sphere.locator(&model))
+            }
             None => {
-                let Some(receiver) = common::receiver(self.array.as_deref(), self.hrtf.as_deref())? else {
+                let Some(receiver) = inputs::receiver(self.array.as_deref(), self.hrtf.as_deref())? else {
                     bail!("{}", self.advice()?)
                 };
                 ensure!(
@@ -100,12 +121,13 @@ impl Arguments {
                     !dcase || !matches!(receiver.ambiguity(), Ambiguity::Cone { .. }),
                     "a line of microphones gives one angle, and the DCASE format needs two"
                 );
-                let what = if self.hrtf.is_some() { "head" } else { "array" };
+                let (what, trackers) = (if self.hrtf.is_some() { "head" } else { "array" }, Plans::new());
                 self.locate_all(what, receiver.stream_channels(), &[], |rate_hz| {
-                    Ok(Tracker::new(self.tracker.config(&receiver, rate_hz))?)
+                    Ok(trackers
+                        .get(rate_hz as usize, || Tracker::new(self.tracker.config(&receiver, rate_hz)))?)
                 })?;
                 if receiver.ambiguity() != Ambiguity::None && !self.tracker.has_side() {
-                    common::note(format_args!("note: {}; --side chooses", receiver.ambiguity()));
+                    note(format_args!("note: {}; --side chooses", receiver.ambiguity()));
                 }
                 Ok(())
             }
@@ -121,7 +143,12 @@ impl Arguments {
     }
 
     fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
-        [&self.audio].into_iter().chain(&self.model).chain(&self.array).chain(&self.hrtf)
+        [&self.audio]
+            .into_iter()
+            .chain(&self.model)
+            .chain(&self.array)
+            .chain(&self.hrtf)
+            .chain(&self.sphere.rotation)
     }
 
     /// `locator` makes one for a recording's sample rate.
@@ -187,7 +214,7 @@ impl Arguments {
             &self.audio,
             folder,
             extension,
-            &settings,
+            &format_args!("{settings:?}{}", if self.sphere.any() { " with no look-ahead" } else { "" }),
             &self.inputs().skip(1).collect::<Vec<_>>(),
         )?;
         Ok(jobs.into_iter().filter(|job| !job.is_done).collect())
@@ -254,7 +281,7 @@ impl Arguments {
                     self.audio.display()
                 ));
             }
-            2 => &["--hrtf FILE.sofa", "--model elevation"],
+            2 => &["--model binaural", "--hrtf FILE.sofa", "--model elevation"],
             4 => &["--array ambix", "--model events"],
             _ => &[],
         };

@@ -2,21 +2,25 @@
 
 mod batch;
 mod check;
-mod common;
+mod check_renderer;
 mod data;
 mod demo;
 mod evaluate;
 mod features;
 mod import;
 mod info;
+mod inputs;
 mod locate;
 mod methods;
+mod models;
+mod print;
 mod progress;
 mod raw;
 mod reproduce;
 mod rows;
 mod score;
 mod simulate;
+mod test_data;
 mod train;
 
 use std::{
@@ -47,6 +51,8 @@ enum Command {
     Demo(demo::Arguments),
     /// Print where the sounds in a recording come from
     Locate(locate::Arguments),
+    /// Check that a binaural renderer put a sound where it was meant to be. Exits with 3 if not
+    CheckRenderer(check_renderer::Arguments),
     /// Write SALSA or binaural features as HDF5 or NumPy files
     Features(features::Arguments),
     /// Write labelled scenes for an array or a head, in the TAU layout
@@ -56,7 +62,7 @@ enum Command {
     Train(train::Command),
     /// Score label files against a reference
     Score(score::Arguments),
-    /// Run a CRNN over a test set, clean and in noise, and print its scores
+    /// Run a model or the tracker over a test set, clean and in noise, and print its scores
     Evaluate(evaluate::Arguments),
     /// Run a paper's experiment
     #[command(subcommand)]
@@ -73,13 +79,14 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-fn run(arguments: Arguments) -> Result<()> {
+fn run(arguments: Arguments) -> Result<ExitCode> {
     let threads = arguments.threads.map_or(0, |threads| threads.get().into());
     // With the main thread in the pool, one thread means one thread.
     rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global()?;
     match arguments.command {
         Command::Demo(arguments) => arguments.run(),
         Command::Locate(arguments) => arguments.run(),
+        Command::CheckRenderer(arguments) => return arguments.run(),
         Command::Features(arguments) => arguments.run(),
         Command::Simulate(arguments) => arguments.run(),
         Command::Train(command) => command.run(),
@@ -96,6 +103,7 @@ fn run(arguments: Arguments) -> Result<()> {
             Ok(std::io::stdout().write_all(&script)?)
         }
     }
+    .map(|()| ExitCode::SUCCESS)
 }
 
 fn main() -> ExitCode {
@@ -106,7 +114,7 @@ fn main() -> ExitCode {
         std::env::set_var("CANDLE_NUM_THREADS", "1");
     }
     match run(Arguments::parse()) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(code) => code,
         Err(error)
             if error
                 .downcast_ref::<std::io::Error>()
@@ -115,7 +123,7 @@ fn main() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            common::note(format_args!("error: {error:#}"));
+            print::note(format_args!("error: {error:#}"));
             ExitCode::FAILURE
         }
     }

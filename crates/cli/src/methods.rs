@@ -1,13 +1,17 @@
 //! The options of each way of locating.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, ensure};
 use soundward::{
     Direction, Receiver,
     crnn::{self, Detection},
+    elevation::sphere::{self, SphereLocator},
+    io::read_rotations,
     track::{Fusion, Kalman, Method, TrackerConfig},
 };
 
-use crate::common;
+use crate::inputs;
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 enum FusionName {
@@ -31,7 +35,7 @@ pub struct DetectionArguments {
     #[arg(long, value_enum)]
     fusion: Option<FusionName>,
     /// Report a CRNN's class from this probability up; 0 gives all [default: the model's]
-    #[arg(long, value_name = "P", value_parser = common::probability)]
+    #[arg(long, value_name = "P", value_parser = inputs::probability)]
     threshold: Option<f32>,
 }
 
@@ -125,5 +129,32 @@ impl TrackerArguments {
             side,
             ..usual
         }
+    }
+}
+
+#[derive(Debug, clap::Args)]
+pub struct SphereArguments {
+    /// For `binaural`, a table of time_s, yaw_deg, pitch_deg and roll_deg. Directions are then the room's, and front is told from back
+    #[arg(long, value_name = "FILE.csv", alias = "head-rotation")]
+    pub rotation: Option<PathBuf>,
+    /// For `binaural`, answer at once instead of after hearing half a second more
+    #[arg(long)]
+    no_look_ahead: bool,
+}
+
+impl SphereArguments {
+    pub fn any(&self) -> bool {
+        self.rotation.is_some() || self.no_look_ahead
+    }
+
+    pub fn locator(&self, model: &sphere::Model) -> Result<SphereLocator> {
+        let mut locator =
+            if self.no_look_ahead { model.locator().without_look_ahead() } else { model.locator() };
+        for (time_s, orientation) in
+            self.rotation.as_ref().map(read_rotations).transpose()?.into_iter().flatten()
+        {
+            locator.turn_head(time_s, orientation)?;
+        }
+        Ok(locator)
     }
 }

@@ -15,7 +15,7 @@ use soundward::{
     nn::{Checkpoints, Processor, Progress, Record, Session},
 };
 
-use crate::common::note;
+use crate::print::note;
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 /// Runs that have taken a step, and so have something to save.

@@ -12,7 +12,7 @@ use soundward::{
     metrics::{Cells, Dcase, Detections, Metric, Scores, UnknownClass},
 };
 
-use crate::common::{note, say};
+use crate::print::{note, say};
 
 #[derive(clap::Args)]
 pub struct Arguments {

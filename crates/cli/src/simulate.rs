@@ -10,8 +10,9 @@ use soundward::{
 };
 
 use crate::{
-    batch::{self, Shard},
-    common::{self, protect},
+    batch::{self, Shard, protect},
+    inputs,
+    test_data::SplitName,
 };
 
 #[derive(clap::Args)]
@@ -71,24 +72,6 @@ pub struct Arguments {
     shard: Option<Shard>,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum SplitName {
-    Train,
-    #[value(alias = "val")]
-    Validation,
-    Test,
-}
-
-impl From<SplitName> for Split {
-    fn from(name: SplitName) -> Self {
-        match name {
-            SplitName::Train => Self::Train,
-            SplitName::Validation => Self::Validation,
-            SplitName::Test => Self::Test,
-        }
-    }
-}
-
 fn span(text: &str) -> Result<Span, std::num::ParseFloatError> {
     let (low, high) = text.split_once(',').unwrap_or((text, text));
     Ok(Span(low.trim().parse()?, high.trim().parse()?))
@@ -102,7 +85,7 @@ impl Arguments {
             "--seconds must be from 0.1 to 3600"
         );
         let receiver =
-            common::receiver(self.array.as_deref(), self.hrtf.as_deref())?.context("no receiver")?;
+            inputs::receiver(self.array.as_deref(), self.hrtf.as_deref())?.context("no receiver")?;
         let array = if let Receiver::Array(array) = &receiver { Some(array) } else { None };
         let sounds = FolderSounds::open(&self.sounds, &[], self.sample_rate)?;
         let (classes, split) = (sounds.classes().join("\n") + "\n", Split::from(self.split));

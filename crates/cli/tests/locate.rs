@@ -93,12 +93,12 @@ fn bad_input_gets_one_line_that_names_the_cause() {
     folder.write("flat.toml", "positions = [[0, 0, 0], [0.1, 0, 0], [0, 0.1, 0], [0.1, 0.1, 0]]");
     folder.write("centimetres.toml", "positions = [[0, 0, 0], [6.4, 0, 0]]");
     for (arguments, cause) in [
-        ("", "fit its 2 channels: --hrtf FILE.sofa, --model elevation"),
+        ("", "fit its 2 channels: --model binaural, --hrtf FILE.sofa, --model elevation"),
         (" --model events", "has 2 channel(s), but the model needs 4"),
         (" --model events --array flat.toml", "the model is for microphones at"),
         (" --model events --array centimetres.toml", "positions are in metres"),
         (" --model text.wav", "not a usable model file"),
-        (" --model binaural", "the built-in models are"),
+        (" --model nothing", "the built-in models are"),
         (" --model elevation --out ears.wav", "it is an input"),
         (" --model elevation --plot tracks.gif", ".png or .svg"),
     ] {

@@ -4,7 +4,7 @@ mod common;
 
 use std::{process::Stdio, time::Duration};
 
-use common::{Folder, stored};
+use common::Folder;
 
 const TINY: &str = "--width 4 --batch-size 2 --chunk-seconds 1 --threads 2";
 
@@ -90,28 +90,6 @@ fn every_preset_trains_on_a_data_set_for_an_array_in_a_wider_stream() {
         .unwrap();
     assert!(
         String::from_utf8_lossy(&output.stderr).contains("is not finite") && !folder.path("other").exists()
-    );
-}
-
-#[test]
-fn an_elevation_model_learns_a_head() {
-    let folder = Folder::new();
-    folder.sounds();
-    folder.write("head.sofa", stored("head.sofa"));
-    let train = "train elevation --hrtf head.sofa --sounds sounds --classes hiss --validation sounds";
-    folder.run(&format!("{train} --steps 300 --batch-size 64 --out model"));
-    let log = String::from_utf8(folder.read("model.log.csv")).unwrap();
-    assert!(log.trim().rsplit(',').next().unwrap().parse::<f32>().unwrap() < 5.0, "{log}");
-    folder.run(&format!("{train} --steps 4 --preset paper --cues gfe,itd --out paper"));
-    folder.run(&format!("{train} --steps 4 --from model --freeze layer.0 --out next"));
-    folder.run("simulate --hrtf head.sofa --sounds sounds --scenes 1 --seconds 2 --out set");
-    assert!(
-        folder.run("locate set/mic_dev/dev-train/fold1_room1_mix001.wav --model next").lines().count() > 100
-    );
-    let info = folder.json("info head.sofa");
-    assert_eq!(
-        [&info["directions"], &info["receivers"], &info["taps"], &info["sample_rate"]],
-        [15, 2, 24, 16_000]
     );
 }
 

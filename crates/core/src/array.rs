@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::{Audio, Direction, Error, MAX_CHANNELS, SPEED_OF_SOUND_M_PER_S};
+use crate::{Audio, Direction, Error, Label, MAX_CHANNELS, SPEED_OF_SOUND_M_PER_S};
 
 /// Wider arrays are almost always positions typed in centimetres or millimetres.
 const MAX_APERTURE_M: f32 = 3.0;
@@ -34,6 +34,11 @@ pub enum Ambiguity {
 }
 
 impl Ambiguity {
+    /// [`fold`](Self::fold) for each label.
+    pub fn fold_labels(self, labels: &mut [Label]) {
+        labels.iter_mut().for_each(|label| label.direction = self.fold(label.direction));
+    }
+
     /// What a flat array reports for a source: its mirror image, if it is on the other side.
     pub fn fold(self, direction: Direction) -> Direction {
         match self {

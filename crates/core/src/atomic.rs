@@ -22,6 +22,9 @@ impl PendingFile {
             return Err(io::Error::other("it exists and is not a regular file"));
         }
         let folder = destination.parent().unwrap_or(&destination);
+        if let Some(file) = folder.ancestors().find(|ancestor| ancestor.is_file()) {
+            return Err(io::Error::other(format!("{} is a file, not a folder", file.display())));
+        }
         fs::create_dir_all(folder)?;
         let temporary =
             tempfile::Builder::new().prefix(".partial-").make_in(folder, |path| File::create_new(path))?;

@@ -92,6 +92,11 @@ pub fn is_silent(samples: &[f32]) -> bool {
     samples.iter().all(|sample| sample.abs() < 8e-5)
 }
 
+/// Whether one channel is [silent](is_silent), but for a constant offset.
+pub fn is_flat(channel: &[f32]) -> bool {
+    is_silent(channel) || channel.iter().all(|sample| is_silent(&[sample - channel[0]]))
+}
+
 /// Checks a channel count and a rate against [`MAX_CHANNELS`] and [`SAMPLE_RATES_HZ`].
 pub fn check_format(channels: usize, sample_rate_hz: u32) -> Result<(), Error> {
     if !(1..=MAX_CHANNELS).contains(&channels) {

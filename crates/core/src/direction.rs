@@ -46,8 +46,9 @@ impl Direction {
     }
 
     /// How far `vector` reaches along this direction.
+    #[inline]
     pub fn dot(self, vector: [f32; 3]) -> f32 {
-        self.0.iter().zip(vector).map(|(a, b)| a * b).sum()
+        self.0[0] * vector[0] + self.0[1] * vector[1] + self.0[2] * vector[2]
     }
 
     /// The great-circle angle to another direction, from 0 to 180.

@@ -43,6 +43,36 @@ impl Head {
         self.sample_rate_hz
     }
 
+    /// The elevations of the lowest and the highest measurement.
+    pub fn elevation_range_deg(&self) -> [f32; 2] {
+        let elevations = self.directions.iter().map(|direction| direction.elevation_deg());
+        elevations.fold([90.0, -90.0], |[low, high], angle| [angle.min(low), angle.max(high)])
+    }
+
+    /// The four measurements around a direction, nearest first, with weights that sum to 1. A weight
+    /// reaches zero as its measurement stops being among the four, so a blend never jumps.
+    pub fn neighbours(&self, wanted: Direction) -> [(usize, f32); 4] {
+        /// A measurement this near stands alone.
+        const SAME_DEG: f32 = 0.1;
+        let mut nearest = [(f32::NEG_INFINITY, 0); 5];
+        for (index, measured) in self.directions.iter().enumerate() {
+            let closeness = measured.dot(wanted.vector());
+            if closeness > nearest[4].0 {
+                nearest[4] = (closeness, index);
+                nearest.sort_by(|a, b| b.0.total_cmp(&a.0));
+            }
+        }
+        let [around @ .., limit_deg] = nearest.map(|(closeness, index)| {
+            if closeness.is_finite() { self.directions[index].angle_to_deg(wanted) } else { f32::INFINITY }
+        });
+        let weights = if around[0] < SAME_DEG {
+            [1.0, 0.0, 0.0, 0.0]
+        } else {
+            around.map(|angle| (1.0 / angle - 1.0 / (1.01 * limit_deg)).max(0.0))
+        };
+        std::array::from_fn(|rank| (nearest[rank].1, weights[rank] / weights.iter().sum::<f32>()))
+    }
+
     /// The measured direction closest to `wanted`, and its response: ears × taps.
     pub fn nearest(&self, wanted: Direction) -> (Direction, ArrayView2<'_, f32>) {
         let closeness = |index: usize| wanted.dot(self.directions[index].vector());

@@ -8,6 +8,7 @@ mod direction;
 mod error;
 mod estimate;
 mod head;
+mod orientation;
 mod presets;
 mod random;
 mod receiver;
@@ -15,11 +16,12 @@ mod receiver;
 pub use array::{Ambiguity, MicArray};
 #[cfg(feature = "files")]
 pub use atomic::PendingFile;
-pub use audio::{Audio, MAX_CHANNELS, SAMPLE_RATES_HZ, check_format, check_samples, is_silent};
+pub use audio::{Audio, MAX_CHANNELS, SAMPLE_RATES_HZ, check_format, check_samples, is_flat, is_silent};
 pub use direction::Direction;
 pub use error::Error;
 pub use estimate::{Estimate, LABEL_RATE_HZ, Label, Track};
 pub use head::Head;
+pub use orientation::Orientation;
 pub use random::{Random, seeded};
 pub use receiver::Receiver;
 

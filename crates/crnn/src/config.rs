@@ -23,7 +23,7 @@ pub struct NetworkConfig {
     pub masks: Option<MasksConfig>,
     /// Keeps the activity head's gradient out of the rest, as the derivative paper has no such head.
     pub detach_activity: bool,
-    /// Each output is about the frame this many before it, which gives a causal network context.
+    /// Each output is about the 100 ms frame this many before it, which gives a causal network context.
     pub lookahead_frames: usize,
     /// The dropout rate between GRU layers.
     pub recurrent_dropout: f32,

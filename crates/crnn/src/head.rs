@@ -2,13 +2,13 @@ use soundward_nn::{Builder, Linear, Pass, Result, candle::Tensor};
 
 /// Two linear layers with a ReLU between, and dropout before each.
 #[derive(Clone)]
-pub(crate) struct Head {
+pub(crate) struct OutputHead {
     hidden: Linear,
     output: Linear,
     dropout: f32,
 }
 
-impl Head {
+impl OutputHead {
     pub fn new(
         builder: &mut Builder,
         name: &str,

@@ -3,6 +3,7 @@
 mod augment;
 pub mod check;
 mod config;
+mod detector;
 mod head;
 mod import;
 mod input;
@@ -17,17 +18,18 @@ mod train;
 
 pub use augment::augment;
 pub use config::NetworkConfig;
+pub use detector::{Detection, Detector};
 pub use import::translate_salsa_weights;
 pub use input::{Bands, BandsConfig, Input};
-pub use locator::{Detection, Detector, EventLocator};
+pub use locator::EventLocator;
 pub use loss::{Distance, LossConfig};
 pub use masked::MasksConfig;
 pub use model::{Blueprint, Model};
 pub use ndarray;
 pub use network::{Network, Outputs};
 pub use predictor::{Prediction, Predictor};
-pub use soundward_core::Audio;
-pub use soundward_track::{Fusion, Kalman, Locator};
+pub use soundward_core::{Audio, Estimate, MicArray};
+pub use soundward_track::{Fusion, Kalman, Locator, Observation};
 pub use targets::Targets;
 pub use train::{Example, Examples, Recipe, train};
 

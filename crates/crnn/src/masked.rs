@@ -4,7 +4,7 @@ use soundward_nn::{
     candle::{D, Tensor},
 };
 
-use crate::{Error, NetworkConfig, Outputs, head::Head};
+use crate::{Error, NetworkConfig, Outputs, head::OutputHead};
 
 /// Values for each class that the network passes on freely, beside what its mask selects.
 const FREE_VALUES: usize = 4;
@@ -31,8 +31,8 @@ pub(crate) struct MaskedHeads {
     masks: Linear,
     free: Linear,
     follower: Gru,
-    motion: Head,
-    spreads: Head,
+    motion: OutputHead,
+    spreads: OutputHead,
     /// The input's bands × the masks'.
     merge: Tensor,
     channels: usize,
@@ -78,8 +78,13 @@ impl MaskedHeads {
                 !network.body.causal,
                 0.0,
             )?,
-            motion: Head::new(builder, "motion", [followed, width, 3 * (1 + network.derivatives)], 0.0)?,
-            spreads: Head::new(builder, "spreads", [followed, 16, 2], 0.0)?,
+            motion: OutputHead::new(
+                builder,
+                "motion",
+                [followed, width, 3 * (1 + network.derivatives)],
+                0.0,
+            )?,
+            spreads: OutputHead::new(builder, "spreads", [followed, 16, 2], 0.0)?,
             merge: Tensor::from_iter((0..bins * bands).map(share), builder.device())?
                 .reshape((bins, bands))?,
             channels,

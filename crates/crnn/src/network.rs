@@ -3,7 +3,7 @@ use soundward_nn::{
     candle::{D, Tensor},
 };
 
-use crate::{Error, NetworkConfig, head::Head, masked::MaskedHeads};
+use crate::{Error, NetworkConfig, head::OutputHead, masked::MaskedHeads};
 
 /// What the heads give for each step, each batch × steps × values.
 #[derive(Clone, Debug)]
@@ -26,7 +26,7 @@ pub(crate) struct Memory {
 #[derive(Clone)]
 enum Directions {
     /// SALSA's: a head for each axis of each derivative.
-    Axes(Vec<[Head; 3]>),
+    Axes(Vec<[OutputHead; 3]>),
     Masked(Box<MaskedHeads>),
 }
 
@@ -35,7 +35,7 @@ enum Directions {
 pub struct Network {
     pub(crate) body: Body,
     gru: Gru,
-    activity: Head,
+    activity: OutputHead,
     directions: Directions,
     config: NetworkConfig,
 }
@@ -53,7 +53,7 @@ impl Network {
         let gru = Gru::new(builder, "gru", &sizes, !config.body.causal, config.recurrent_dropout)?;
         let context = sizes[sizes.len() - 1] * if config.body.causal { 1 } else { 2 };
         let mut head = |name: &str| {
-            Head::new(builder, name, [context, config.head_width, config.classes], config.head_dropout)
+            OutputHead::new(builder, name, [context, config.head_width, config.classes], config.head_dropout)
         };
         let activity = head("activity")?;
         let directions = match &config.masks {
@@ -108,7 +108,7 @@ impl Network {
             .forward(&if self.config.detach_activity { context.detach() } else { context.clone() }, pass)?;
         match &self.directions {
             Directions::Axes(heads) => {
-                let vectors = |axes: &[Head; 3]| {
+                let vectors = |axes: &[OutputHead; 3]| {
                     let axes = axes
                         .iter()
                         .map(|head| head.forward(&context, pass))

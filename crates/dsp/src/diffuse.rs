@@ -1,4 +1,6 @@
-use nalgebra::{DMatrix, DVector};
+use std::ops::Range;
+
+use nalgebra::DMatrix;
 use num_complex::{Complex32, Complex64};
 use soundward_core::Direction;
 
@@ -6,24 +8,47 @@ use crate::PlaneWaves;
 
 const DIRECTIONS: usize = 300;
 
+/// The channels' covariance in a diffuse field, for each of some bins.
+pub struct DiffuseCovariance(Vec<DMatrix<Complex64>>);
+
 impl PlaneWaves {
-    /// For each bin of a transform, the Cholesky factor (lower triangle, row after row) of the
-    /// channels' covariance in a diffuse field, with `noise_share` of independent noise on top.
+    /// At the frequencies of [`steering`](Self::steering).
+    pub fn diffuse_covariance(&self, bin_hz: f64, bins: Range<usize>) -> DiffuseCovariance {
+        let (channels, directions) = (
+            self.channels(),
+            Vec::from_iter((0..DIRECTIONS).map(|index| Direction::on_lattice(index, DIRECTIONS))),
+        );
+        let covariance = |waves: ndarray::ArrayView3<f32>| {
+            // At low frequencies all channels hear the same, and single precision would lose the difference.
+            let parts = waves
+                .mapv(f64::from)
+                .into_shape_with_order((2 * channels, DIRECTIONS))
+                .expect("standard layout");
+            let sums = parts.dot(&parts.t()) / DIRECTIONS as f64;
+            DMatrix::from_fn(channels, channels, |a, b| {
+                Complex64::new(
+                    sums[[2 * a, 2 * b]] + sums[[2 * a + 1, 2 * b + 1]],
+                    sums[[2 * a + 1, 2 * b]] - sums[[2 * a, 2 * b + 1]],
+                )
+            })
+        };
+        DiffuseCovariance(self.steering(&directions, bin_hz, bins).outer_iter().map(covariance).collect())
+    }
+
+    /// [`DiffuseCovariance::roots`] for every bin of a transform of `size` samples.
     pub fn diffuse_roots(&self, size: usize, noise_share: f64) -> Vec<Vec<Complex32>> {
-        let channels = self.channels();
-        let (mut covariances, mut heard) =
-            (vec![DMatrix::<Complex64>::zeros(channels, channels); size / 2 + 1], DVector::zeros(channels));
-        for index in 0..DIRECTIONS {
-            let spectra = self.spectra(Direction::on_lattice(index, DIRECTIONS), size);
-            for (bin, covariance) in covariances.iter_mut().enumerate() {
-                heard.iter_mut().zip(&spectra).for_each(|(value, spectrum)| {
-                    *value = Complex64::new(spectrum[bin].re.into(), spectrum[bin].im.into())
-                });
-                covariance.hegerc((1.0 / DIRECTIONS as f64).into(), &heard, &heard, Complex64::ONE);
-            }
-        }
-        let root = |covariance: DMatrix<Complex64>| {
-            // At low frequencies all channels hear the same, so with no noise at all the matrix is singular.
+        self.diffuse_covariance(f64::from(self.sample_rate_hz()) / size as f64, 0..size / 2 + 1)
+            .roots(noise_share)
+    }
+}
+
+impl DiffuseCovariance {
+    /// Each bin's Cholesky factor (the lower triangle, row after row), with `noise_share` of
+    /// independent noise on top.
+    pub fn roots(&self, noise_share: f64) -> Vec<Vec<Complex32>> {
+        let root = |covariance: &DMatrix<Complex64>| {
+            // With no noise at all, the matrix can be singular.
+            let channels = covariance.nrows();
             let noise = DMatrix::identity(channels, channels)
                 * (covariance.trace() * noise_share.max(1e-9) / channels as f64 + 1e-30);
             let root = (covariance + noise)
@@ -32,6 +57,6 @@ impl PlaneWaves {
                 .unpack();
             root.transpose().iter().map(|entry| Complex32::new(entry.re as f32, entry.im as f32)).collect()
         };
-        covariances.into_iter().map(root).collect()
+        self.0.iter().map(root).collect()
     }
 }

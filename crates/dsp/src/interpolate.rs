@@ -1,15 +1,11 @@
-//! A head's responses between its measurements.
+//! Values between samples, and a head's responses between its measurements.
 
-use std::f32::consts::TAU;
+use std::f32::consts::PI;
 
 use num_complex::Complex32;
 use soundward_core::{Direction, Head};
 
 use crate::{forward_fft, inverse_fft};
-
-const NEIGHBOURS: usize = 4;
-/// A measurement this near is used as it is.
-const SAME_DEG: f32 = 0.1;
 
 /// The offset, from -0.5 to 0.5, of the top of the parabola through three equally spaced heights.
 pub fn peak_offset([before, at, after]: [f32; 3]) -> f32 {
@@ -20,65 +16,68 @@ pub fn peak_offset([before, at, after]: [f32; 3]) -> f32 {
     }
 }
 
-/// Both ears' responses, blended from the nearest measurements. Delays and magnitudes are blended
-/// separately, since adding responses that start at different times would notch the spectrum.
+/// `length` samples of a sound whose speed and pitch are changed together, by cubic interpolation.
+/// Past its end they are silent.
+pub fn played_at(samples: &[f32], speed: f32, length: usize) -> Vec<f32> {
+    let sample = |n: usize| {
+        let place = n as f64 * f64::from(speed);
+        let (index, t) = (place as usize, (place - place as usize as f64) as f32);
+        let Some(&[a, b, c, d]) = samples.get(index..index + 4) else { return 0.0 };
+        b + 0.5 * t * (c - a + t * (2.0 * a - 5.0 * b + 4.0 * c - d + t * (3.0 * (b - c) + d - a)))
+    };
+    (0..length).map(sample).collect()
+}
+
+/// Both ears' responses, blended from the nearest measurements.
 pub(crate) fn head_response(head: &Head, source: Direction) -> [Vec<f32>; 2] {
-    let mut nearest: Vec<_> = head
-        .directions()
-        .iter()
-        .enumerate()
-        .map(|(index, measured)| (-measured.dot(source.vector()), index))
-        .collect();
-    let count = nearest.len().min(NEIGHBOURS + 1);
-    nearest.select_nth_unstable_by(count - 1, |a, b| a.0.total_cmp(&b.0));
-    let mut nearest: Vec<_> = nearest[..count]
-        .iter()
-        .map(|&(_, index)| (head.directions()[index].angle_to_deg(source), index))
-        .collect();
-    nearest.sort_by(|a, b| a.0.total_cmp(&b.0));
-    // A weight reaches zero as its measurement stops being among the nearest, so nothing jumps.
-    let limit_deg = if count > NEIGHBOURS { nearest[NEIGHBOURS].0 * 1.01 } else { f32::INFINITY };
-    let weights: Vec<f32> =
-        nearest.iter().map(|&(angle, _)| (1.0 / angle - 1.0 / limit_deg).max(0.0)).collect();
+    let (neighbours, length) = (head.neighbours(source), head.responses().dim().2);
     [0, 1].map(|ear| {
         let taps = |index: usize| head.responses().slice_move(ndarray::s![index, ear, ..]).to_vec();
-        if nearest[0].0 < SAME_DEG {
-            taps(nearest[0].1)
-        } else {
-            blend(&nearest.iter().map(|&(_, index)| taps(index)).collect::<Vec<_>>(), &weights)
+        if neighbours[0].1 == 1.0 {
+            return taps(neighbours[0].0);
         }
+        let spectra = neighbours
+            .map(|(index, weight)| (forward_fft(&taps(index), (2 * length).next_power_of_two()), weight));
+        let mut blended =
+            inverse_fft(blend(&spectra.each_ref().map(|(spectrum, weight)| (&spectrum[..], *weight))));
+        blended.truncate(length);
+        blended
     })
 }
 
-fn blend(responses: &[Vec<f32>], weights: &[f32]) -> Vec<f32> {
-    let (size, total) = ((2 * responses[0].len()).next_power_of_two(), weights.iter().sum::<f32>());
-    let spectra: Vec<_> = responses.iter().map(|response| forward_fft(response, size)).collect();
-    let delay_of = |spectrum: &Vec<Complex32>| {
-        let correlation =
-            inverse_fft(spectrum.iter().zip(&spectra[0]).map(|(own, first)| own * first.conj()).collect());
-        let top = (0..size).max_by(|&a, &b| correlation[a].total_cmp(&correlation[b])).unwrap_or(0);
-        let whole = if top > size / 2 { top as f32 - size as f32 } else { top as f32 };
-        whole + peak_offset([size - 1, 0, 1].map(|step| correlation[(top + step) % size]))
-    };
-    let delays: Vec<f32> = spectra.iter().map(delay_of).collect();
-    let delay = delays.iter().zip(weights).map(|(delay, weight)| delay * weight / total).sum::<f32>();
-    let (mut sums, mut magnitudes) = (vec![Complex32::ZERO; size / 2 + 1], vec![0.0; size / 2 + 1]);
-    for ((spectrum, own_delay), weight) in spectra.iter().zip(delays).zip(weights) {
+/// By how many samples the signal with the spectrum `own` lags the one with `other`.
+pub fn delay_between(own: &[Complex32], other: &[Complex32]) -> f32 {
+    let correlation = inverse_fft(own.iter().zip(other).map(|(own, other)| own * other.conj()).collect());
+    let size = correlation.len();
+    let highest = correlation.iter().fold(f32::MIN, |highest, &value| highest.max(value));
+    let top = correlation.iter().position(|&value| value == highest).unwrap_or(0);
+    let whole = if top > size / 2 { top as f32 - size as f32 } else { top as f32 };
+    whole + peak_offset([size - 1, 0, 1].map(|step| correlation[(top + step) % size]))
+}
+
+/// The weighted mean of spectra that start at 0 Hz. Delays and magnitudes are blended separately,
+/// since adding responses that start at different times would notch the spectrum.
+pub(crate) fn blend(spectra: &[(&[Complex32], f32); 4]) -> Vec<Complex32> {
+    let (first, used) = (spectra[0].0, || spectra.iter().filter(|(_, weight)| *weight > 0.0));
+    let delays: Vec<f32> =
+        [0.0].into_iter().chain(used().skip(1).map(|(spectrum, _)| delay_between(spectrum, first))).collect();
+    let delay = delays.iter().zip(used()).map(|(delay, (_, weight))| delay * weight).sum::<f32>();
+    let (mut sums, mut magnitudes) = (vec![Complex32::ZERO; first.len()], vec![0.0; first.len()]);
+    for (&(spectrum, weight), own_delay) in used().zip(delays) {
         let (step, mut turn) =
-            (Complex32::cis(TAU * (own_delay - delay) / size as f32), Complex32::from(weight / total));
-        for ((sum, magnitude), value) in sums.iter_mut().zip(&mut magnitudes).zip(spectrum) {
-            (*sum, *magnitude, turn) =
-                (*sum + value * turn, *magnitude + (value * turn).norm_sqr().sqrt(), turn * step);
+            (Complex32::cis(PI * (own_delay - delay) / (first.len() - 1) as f32), Complex32::from(weight));
+        for (sum, value) in sums.iter_mut().zip(spectrum) {
+            (*sum, turn) = (*sum + value * turn, turn * step);
         }
+        magnitudes
+            .iter_mut()
+            .zip(spectrum)
+            .for_each(|(magnitude, value)| *magnitude += weight * value.norm_sqr().sqrt());
     }
-    let mut blended = inverse_fft(
-        sums.iter()
-            .zip(magnitudes)
-            .map(|(sum, magnitude)| sum * magnitude / sum.norm_sqr().sqrt().max(1e-20))
-            .collect(),
-    );
-    blended.truncate(responses[0].len());
-    blended
+    sums.iter_mut()
+        .zip(magnitudes)
+        .for_each(|(sum, magnitude)| *sum *= magnitude / sum.norm_sqr().sqrt().max(1e-20));
+    sums
 }
 
 #[cfg(test)]

@@ -11,16 +11,19 @@ mod memory;
 mod plane_wave;
 mod resample;
 mod spectrum;
+mod steering;
 pub mod vector;
 pub mod window;
 
 pub use convolve::{Convolver, forward_fft, inverse_fft};
+#[cfg(feature = "diffuse")]
+pub use diffuse::DiffuseCovariance;
 pub use framing::{Frame, Framer, Framing, Padding, Part};
 pub use gammatone::{GammatoneBank, erb_centres_hz};
-pub use interpolate::peak_offset;
+pub use interpolate::{delay_between, peak_offset, played_at};
 pub use mel::{Cepstrum, MelScale};
 pub use memory::zeroed;
-pub use plane_wave::{PlaneWaves, rigid_sphere_response};
+pub use plane_wave::PlaneWaves;
 pub use resample::{Resampler, resample, resample_head};
 pub use spectrum::Spectrum;
 

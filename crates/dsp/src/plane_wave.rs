@@ -12,7 +12,7 @@ const MARGIN: usize = 24;
 
 /// The pressure on a rigid sphere relative to a plane wave's at its centre, for each cosine of the
 /// angle between the point and the source.
-pub fn rigid_sphere_response(radius_m: f32, frequency_hz: f64, cosines: &[f64]) -> Vec<Complex64> {
+fn rigid_sphere_response(radius_m: f32, frequency_hz: f64, cosines: &[f64]) -> Vec<Complex64> {
     let q = TAU * frequency_hz * f64::from(radius_m / SPEED_OF_SOUND_M_PER_S);
     if q < 1e-6 {
         return vec![Complex64::ONE; cosines.len()];
@@ -41,11 +41,11 @@ pub fn rigid_sphere_response(radius_m: f32, frequency_hz: f64, cosines: &[f64]) 
 /// How a receiver hears a distant source from any direction.
 #[derive(Clone, Debug)]
 pub struct PlaneWaves {
-    receiver: Receiver,
+    pub(crate) receiver: Receiver,
     /// For an array, responses from the nearest point to the farthest: evenly spaced in angle on a
     /// sphere, and in distance in free air.
-    table: Vec<Vec<f32>>,
-    offsets: Vec<[f32; 3]>,
+    pub(crate) table: Vec<Vec<f32>>,
+    pub(crate) offsets: Vec<[f32; 3]>,
     sample_rate_hz: u32,
 }
 
@@ -123,21 +123,23 @@ impl PlaneWaves {
             }
         };
         for (channel, &offset) in channels.iter_mut().zip(&self.offsets) {
-            let cosine = source.dot(offset).clamp(-1.0, 1.0);
-            let place = ANGLE_STEPS as f32
-                * if array.sphere_radius_m().is_some() {
-                    cosine.acos() / PI as f32
-                } else {
-                    0.5 - 0.5 * cosine
-                };
-            let below = (place as usize).min(ANGLE_STEPS - 1);
-            let far_gain = gain * (place - below as f32);
+            let (below, share) = Self::place(array, source, offset);
+            let far_gain = gain * share;
             for ((sum, near), far) in
                 channel[start..].iter_mut().zip(&self.table[below]).zip(&self.table[below + 1])
             {
                 *sum += (gain - far_gain) * near + far_gain * far;
             }
         }
+    }
+
+    /// The row of the table that a microphone's response lies after, and how far towards the next.
+    pub(crate) fn place(array: &MicArray, source: Direction, offset: [f32; 3]) -> (usize, f32) {
+        let cosine = source.dot(offset).clamp(-1.0, 1.0);
+        let place = ANGLE_STEPS as f32
+            * if array.sphere_radius_m().is_some() { cosine.acos() / PI as f32 } else { 0.5 - 0.5 * cosine };
+        let below = (place as usize).min(ANGLE_STEPS - 1);
+        (below, place - below as f32)
     }
 }
 

@@ -1,4 +1,4 @@
-use std::borrow::Cow;
+use std::{borrow::Cow, cell::Cell};
 
 use ndarray::Array3;
 use rubato::{
@@ -9,6 +9,13 @@ use soundward_core::{Audio, Error, Head, check_format, check_samples};
 /// Chunks this long, at the lower rate, keep the response flat up to 98% of its Nyquist frequency.
 const CHUNK_FRAMES: usize = 1400;
 const MAX_CHUNK_SAMPLES: usize = 1 << 24;
+
+thread_local! {
+    /// The last engine, with its channels and rates. Planning one takes longer than a short clip does.
+    static SPARE: Cell<Option<(Plan, Fft<f32>)>> = const { Cell::new(None) };
+}
+
+type Plan = (usize, (u64, u64));
 
 /// Changes the rate of an interleaved stream. The output lines up with the input, and has
 /// `frames * to_hz / from_hz` frames, rounded up. Equal rates pass through untouched.
@@ -36,6 +43,12 @@ impl Resampler {
             return Err(Error::Resampling { channels, from_hz, to_hz });
         }
         let engine = (from_hz != to_hz).then(|| {
+            if let Some((_, mut spare)) =
+                SPARE.take().filter(|(plan, _)| *plan == (channels, (from_hz.into(), to_hz.into())))
+            {
+                spare.reset();
+                return spare;
+            }
             Fft::new_custom(
                 from,
                 to,
@@ -128,6 +141,14 @@ impl Resampler {
         self.push(samples, &mut keep)?;
         self.finish(&mut keep)?;
         Ok(output)
+    }
+}
+
+impl Drop for Resampler {
+    fn drop(&mut self) {
+        if let Some(engine) = self.engine.take() {
+            let _ = SPARE.try_with(|spare| spare.set(Some(((self.channels, self.rates_hz), engine))));
+        }
     }
 }
 

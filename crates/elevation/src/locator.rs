@@ -1,5 +1,5 @@
 use ndarray::ArrayView2;
-use soundward_core::{Estimate, is_silent};
+use soundward_core::{Estimate, is_flat};
 use soundward_track::{Locator, TrackIds};
 
 use crate::{Error, Model, model::BATCH_FRAMES};
@@ -48,7 +48,7 @@ impl Locator for ElevationLocator {
             self.waiting.clear();
             self.samples += piece.len() / 2;
             self.model.cues.push(piece, |frame| {
-                if !frame.ears.into_iter().all(is_silent) {
+                if !frame.ears.into_iter().all(is_flat) {
                     self.cues.extend_from_slice(frame.features);
                     self.waiting.push(self.frames);
                 }
@@ -73,11 +73,7 @@ impl Locator for ElevationLocator {
     fn finish(&mut self, _: &mut Vec<Estimate>) -> Result<(), Error> {
         let (samples, needed) = (self.samples, self.model.cues.latency());
         self.reset();
-        if samples < needed {
-            Err(soundward_binaural::Error::TooShort { samples, needed }.into())
-        } else {
-            Ok(())
-        }
+        crate::check_length(samples, needed)
     }
 
     fn reset(&mut self) {

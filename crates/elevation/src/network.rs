@@ -24,6 +24,17 @@ impl NetworkConfig {
     }
 }
 
+pub(crate) fn check_widths(widths: &[usize]) -> Result<(), Error> {
+    if widths.len() > 16 || !widths.iter().all(|width| (1..=4096).contains(width)) {
+        return Err(Error::Layers(widths.into()));
+    }
+    Ok(())
+}
+
+pub(crate) fn through(layers: &[Linear], input: Tensor, pass: &Pass) -> Result<Tensor, Error> {
+    Ok(layers.iter().try_fold(input, |signal, layer| layer.forward(&signal, pass))?)
+}
+
 /// The one definition of the network, for training and inference on any device.
 #[derive(Clone, Debug)]
 pub struct Network {
@@ -34,9 +45,7 @@ pub struct Network {
 impl Network {
     /// Tensors are named `layer.0.*` and so on.
     pub fn new(builder: &mut Builder, config: &NetworkConfig, inputs: usize) -> Result<Self, Error> {
-        if config.hidden.len() > 16 || !config.hidden.iter().all(|width| (1..=4096).contains(width)) {
-            return Err(Error::Layers(config.hidden.clone()));
-        }
+        check_widths(&config.hidden)?;
         let sizes = [&[inputs], &config.hidden[..], &[1]].concat();
         let layer = |(index, pair): (usize, &[usize])| {
             let layer = Linear::new(builder, &format!("layer.{index}"), pair[0], pair[1])?;
@@ -50,8 +59,7 @@ impl Network {
 
     /// From scaled frames × features to each frame's elevation in degrees.
     pub fn forward(&self, features: &Tensor, pass: &Pass) -> Result<Tensor, Error> {
-        let output =
-            self.layers.iter().try_fold(features.clone(), |signal, layer| layer.forward(&signal, pass))?;
+        let output = through(&self.layers, features.clone(), pass)?;
         Ok((output.squeeze(1)? * f64::from(self.output_unit_deg))?)
     }
 }

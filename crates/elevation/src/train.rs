@@ -42,7 +42,7 @@ pub enum Loss {
 }
 
 impl Loss {
-    /// The loss of estimates against the truth, both in degrees.
+    /// The loss of estimates against the truth, both in degrees. It is in degrees too, or their square.
     pub fn of(self, estimates: &Tensor, truth: &Tensor) -> Result<Tensor, Error> {
         let errors = (estimates - truth)?;
         Ok(if self == Self::Squared { errors.sqr() } else { errors.abs() }?.mean_all()?)

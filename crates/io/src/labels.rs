@@ -4,7 +4,12 @@ use std::path::Path;
 
 use soundward_core::{Direction, Label, PendingFile};
 
-use crate::{Cause, Error, error::in_file, read_text};
+use crate::{
+    Cause, Error,
+    error::in_file,
+    read_text,
+    table::{AZIMUTH, ELEVATION, Table},
+};
 
 /// The highest frame in a label file: 100 hours.
 pub const MAX_LABEL_FRAME: usize = 3_600_000;
@@ -41,104 +46,6 @@ pub fn write_labels(path: impl AsRef<Path>, labels: &[Label]) -> Result<(), Erro
     in_file(path.as_ref(), || Ok(PendingFile::write(path.as_ref(), text.as_bytes())?))
 }
 
-/// The numbers of a file, and the last line of words above them.
-#[derive(Default)]
-struct Table<'a> {
-    header: Vec<&'a str>,
-    width: usize,
-    values: Vec<f32>,
-    lines: Vec<usize>,
-}
-
-impl<'a> Table<'a> {
-    fn new(text: &'a str) -> Result<Self, Cause> {
-        // Where semicolons or tabs part the fields, a comma is a decimal point.
-        let separator =
-            [';', '\t', ',', '|'].into_iter().find(|&separator| text.matches(separator).nth(2).is_some());
-        let (mut table, mut fields) = (Self::default(), Vec::new());
-        for (index, line) in text.split(if text.contains('\n') { '\n' } else { '\r' }).enumerate() {
-            fields.clear();
-            match separator {
-                Some(separator) => {
-                    // An array is searched letter by letter, which for such short fields is quicker.
-                    fields.extend(line.split([separator]).map(bare))
-                }
-                None => fields.extend(line.split_whitespace()),
-            }
-            while fields.pop_if(|field| field.is_empty()).is_some() {}
-            let fail = |reason| Cause::Line { line: index + 1, reason };
-            match fields.first() {
-                None => {}
-                Some(first) if first.starts_with('#') && !table.lines.is_empty() => {}
-                Some(first)
-                    if table.lines.is_empty()
-                        && number(first).is_none()
-                        && !fields.iter().skip(1).any(|field| number(field).is_some()) =>
-                {
-                    table.header.clone_from(&fields)
-                }
-                Some(_) if !table.lines.is_empty() && fields.len() != table.width => {
-                    return Err(fail(format!(
-                        "it has {} fields, and the rows above have {}",
-                        fields.len(),
-                        table.width
-                    )));
-                }
-                Some(_) => {
-                    let hint = if table.header.first() == Some(&"time_s") {
-                        ": write estimates with `--format dcase`"
-                    } else {
-                        ""
-                    };
-                    for field in &fields {
-                        table.values.push(
-                            number(field).ok_or_else(|| fail(format!("`{field}` is not a number{hint}")))?,
-                        );
-                    }
-                    table.width = fields.len();
-                    table.lines.push(index + 1);
-                }
-            }
-        }
-        Ok(table)
-    }
-
-    fn rows(&self) -> impl Iterator<Item = &[f32]> + Clone {
-        self.values.chunks(self.width.max(1))
-    }
-
-    fn named(&self, names: &[&str]) -> Option<usize> {
-        let is_named = |field: &&str| {
-            field
-                .split(|letter: char| !letter.is_alphabetic())
-                .find(|word| !word.is_empty())
-                .is_some_and(|word| names.iter().any(|name| word.eq_ignore_ascii_case(name)))
-        };
-        self.header.iter().position(is_named).filter(|_| self.header.len() > 1)
-    }
-}
-
-fn bare(field: &str) -> &str {
-    match field.as_bytes() {
-        [b'-' | b'0'..=b'9', .., b'0'..=b'9'] | [b'0'..=b'9'] => field,
-        _ => field.trim_matches(|letter: char| letter.is_whitespace() || letter == '"'),
-    }
-}
-
-#[inline]
-fn number(field: &str) -> Option<f32> {
-    field.parse::<i32>().ok().map(|whole| whole as f32).or_else(|| decimal(field))
-}
-
-#[inline(never)]
-fn decimal(field: &str) -> Option<f32> {
-    field
-        .parse()
-        .or_else(|_| field.replace(',', ".").replace('−', "-").parse())
-        .ok()
-        .filter(|value: &f32| value.is_finite())
-}
-
 enum Position {
     /// Azimuth, and elevation unless the file is for stereo.
     Angles(usize, Option<usize>),
@@ -156,9 +63,7 @@ impl Columns {
     fn from_header(table: &Table) -> Option<Self> {
         let axes =
             || Some(Position::Axes([table.named(&["x"])?, table.named(&["y"])?, table.named(&["z"])?]));
-        let angles = table
-            .named(&["azimuth", "azi", "az"])
-            .map(|azimuth| Position::Angles(azimuth, table.named(&["elevation", "ele", "elev", "el"])));
+        let angles = table.named(AZIMUTH).map(|azimuth| Position::Angles(azimuth, table.named(ELEVATION)));
         Some(Self {
             frame: table.named(&["frame"])?,
             class: table.named(&["class"])?,

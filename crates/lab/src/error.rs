@@ -30,6 +30,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn other_experiment(model: PathBuf) -> Self {
+        Self::data(model, "it is from an experiment with other settings: use another folder")
+    }
+
     pub(crate) fn data(path: impl Into<PathBuf>, reason: impl ToString) -> Self {
         Self::Data { path: path.into(), reason: reason.to_string() }
     }

@@ -1,24 +1,30 @@
 #![doc = include_str!("../README.md")]
 
 mod cache;
-mod chunks;
-mod dataset;
+mod crnn;
 mod demo;
-pub mod derivative;
+pub mod elevation;
 mod error;
-mod evaluation;
-pub mod fusion;
-mod head_frames;
 #[cfg(feature = "plot")]
 pub mod plot;
-mod preset;
+pub mod renderer;
+mod signals;
 mod sounds;
+pub mod sphere;
 
-pub use chunks::{ChunkExamples, Chunks, RecordedChunks, SimulatedScenes};
-pub use dataset::{Dataset, Recordings, Split};
+pub use crnn::{
+    chunks::{Chunks, RecordedChunks, SimulatedScenes},
+    dataset::{Dataset, Recordings, Split},
+    derivative,
+    evaluation::{Evaluation, evaluate, evaluate_tracker},
+    examples::ChunkExamples,
+    fusion,
+    preset::CrnnPreset,
+};
 pub use demo::Demo;
+pub use elevation::{
+    frames::{HeadFrames, HeadFramesConfig, HeadRenderer, paper_directions},
+    preset::ElevationPreset,
+};
 pub use error::Error;
-pub use evaluation::{Evaluation, Heard, evaluate, evaluate_tracker, hear};
-pub use head_frames::{HeadFrames, HeadFramesConfig, HeadRenderer, paper_directions};
-pub use preset::CrnnPreset;
 pub use sounds::FolderSounds;

@@ -76,7 +76,7 @@ impl FolderSounds {
     }
 
     /// Reads every header, so that a bad one stops a run now rather than hours in.
-    fn of_files(
+    pub(crate) fn of_files(
         folder: &Path,
         classes: Vec<(String, Vec<PathBuf>)>,
         sample_rate_hz: u32,
@@ -151,4 +151,23 @@ pub(crate) fn describe(sounds: &dyn Sounds) -> String {
     let classes =
         sounds.classes().iter().enumerate().map(|(class, name)| format!("{name} ({})", sounds.clips(class)));
     classes.collect::<Vec<_>>().join(", ")
+}
+
+/// Fails unless the training and any validation sounds have the features' rate.
+pub(crate) fn check_rate(
+    sounds: &dyn Sounds,
+    validation: Option<&dyn Sounds>,
+    rate_hz: u32,
+) -> Result<(), Error> {
+    match validation
+        .into_iter()
+        .chain([sounds])
+        .map(Sounds::sample_rate_hz)
+        .find(|&found_hz| found_hz != rate_hz)
+    {
+        Some(found_hz) => Err(Error::Settings(format!(
+            "the sounds are at {found_hz} Hz, but the features need {rate_hz} Hz"
+        ))),
+        None => Ok(()),
+    }
 }

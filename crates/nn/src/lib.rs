@@ -6,6 +6,7 @@ mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod device;
+mod entropy;
 mod error;
 mod file;
 mod fit;
@@ -19,6 +20,7 @@ mod twins;
 pub use body::{Body, BodyConfig, BodyStream, StageConfig};
 pub use candle_core as candle;
 pub use device::{Processor, upload};
+pub use entropy::{cross_entropy, softmax};
 pub use error::{Error, Result};
 pub use file::{FORMAT_VERSION, ModelFile, read_foreign_weights};
 pub use fit::{

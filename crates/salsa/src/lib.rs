@@ -11,9 +11,6 @@ pub use ndarray;
 pub use scaler::{Scaler, ScalerFit};
 pub use soundward_core::Audio;
 
-/// The log power of digital silence.
-pub const FLOOR_DB: f32 = -100.0;
-
 /// Why features could not be made.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]

@@ -3,7 +3,7 @@
 use std::f64::consts::{PI, TAU};
 
 use ndarray::{Array3, ArrayView2, Axis, s};
-use soundward_salsa::{Audio, Config, Error, FLOOR_DB, Kind, Salsa, ScalerFit};
+use soundward_salsa::{Audio, Config, Error, Kind, Salsa, ScalerFit};
 
 /// One noise, which each microphone hears some samples late.
 fn delayed_noise(delays: &[isize], frames: usize) -> Audio {
@@ -106,7 +106,7 @@ fn any_blocks_give_the_whole_clips_frames_and_allocate_nothing() {
 fn silence_is_the_floor_and_scales_to_zero() {
     let mut features = extract(Config::lite(2), &Audio::new(vec![0.0; 2 * 4800], 2, 48_000).unwrap());
     assert_eq!(features.dim(), (3, 9, 191));
-    assert!(features.slice(s![..2, .., ..]).iter().all(|value| (value - FLOOR_DB).abs() < 1e-4));
+    assert!(features.slice(s![..2, .., ..]).iter().all(|value| (value + 100.0).abs() < 1e-4));
     let mut fit = ScalerFit::new(&Config::lite(2));
     assert!(fit.finish().is_err());
     fit.add(features.view()).unwrap();

@@ -56,7 +56,8 @@ pub struct SceneConfig {
     pub white_noise_share: f32,
     /// The whole scene over that noise.
     pub white_noise_snr_db: Span,
-    /// Varies each event's speed and tone, and each microphone's gain, which helps training.
+    /// Varies each event's speed and tone and each microphone's gain, and sometimes adds a hum, which
+    /// helps training.
     pub augment: bool,
 }
 

@@ -14,6 +14,8 @@ const SILENT_POWER: f32 = 1e-8;
 /// Pauses of up to this many frames belong to the sound around them.
 const BRIDGED_FRAMES: usize = 2;
 const FADE_S: f32 = 0.005;
+/// In training, this share of the events sounds as from a small loudspeaker.
+const THIN_SHARE: f64 = 0.25;
 /// A class is given up after this many silent clips in a row.
 const ATTEMPTS: usize = 200;
 
@@ -59,6 +61,9 @@ impl Excerpt {
         if style.augment {
             excerpt = excerpt.played_at(speed, frames, hop);
             colour(&mut excerpt.samples, rate_hz, random);
+            if random.random_bool(THIN_SHARE) {
+                remove_bass(&mut excerpt.samples, rate_hz, random);
+            }
         }
         let share = excerpt.audible.iter().filter(|&&audible| audible).count().max(1) as f32 / frames as f32;
         let scale = (share / power(&excerpt.samples).max(1e-12)).sqrt();
@@ -101,16 +106,9 @@ impl Excerpt {
         true
     }
 
-    /// Changes speed and pitch together, by cubic interpolation.
     fn played_at(&self, speed: f32, frames: usize, hop: usize) -> Self {
-        let sample = |n: usize| {
-            let place = n as f64 * f64::from(speed);
-            let (index, t) = (place as usize, (place - place as usize as f64) as f32);
-            let Some(&[a, b, c, d]) = self.samples.get(index..index + 4) else { return 0.0 };
-            b + 0.5 * t * (c - a + t * (2.0 * a - 5.0 * b + 4.0 * c - d + t * (3.0 * (b - c) + d - a)))
-        };
         Self {
-            samples: (0..frames * hop).map(sample).collect(),
+            samples: soundward_dsp::played_at(&self.samples, speed, frames * hop),
             audible: (0..frames).map(|frame| self.audible[((frame as f32 + 0.5) * speed) as usize]).collect(),
         }
     }
@@ -144,5 +142,16 @@ fn colour(samples: &mut [f32], rate_hz: f32, random: &mut Random) {
         low = low * (1.0 - low_rate) + low_rate * input;
         below_high = below_high * (1.0 - high_rate) + high_rate * input;
         *sample = low_gain * low + (below_high - low) + high_gain * (input - below_high);
+    }
+}
+
+/// Four poles of high-pass, so that a voice is not told by its fundamental alone.
+fn remove_bass(samples: &mut [f32], rate_hz: f32, random: &mut Random) {
+    let (rate, mut lows) = (1.0 - (-TAU * Span(100.0, 400.0).draw(random) / rate_hz).exp(), [0.0; 4]);
+    for sample in samples {
+        for low in &mut lows {
+            *low += rate * (*sample + 1e-15 - *low);
+            *sample -= *low;
+        }
     }
 }

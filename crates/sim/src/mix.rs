@@ -1,13 +1,19 @@
 //! Lays rendered events out in time, and adds the noise.
 
+use std::f32::consts::TAU;
+
 use rand::Rng;
 use rand_distr::StandardNormal;
 use soundward_core::{Audio, Direction, Label, Random};
+use soundward_dsp::Convolver;
 
 use crate::{Error, MAX_SCENE_FRAMES, Renderer, SceneConfig, Span, config::gain};
 
 /// A scene is held twice as it is finished, which at this size takes 4 GiB.
 const MAX_SAMPLES: usize = 1 << 29;
+
+/// In training, this share of the scenes has a hum, which a model would otherwise take for a low voice.
+const HUM_SHARE: f64 = 0.35;
 
 /// A recording with the truth about it.
 #[derive(Clone, Debug)]
@@ -104,6 +110,27 @@ impl<'a> Mix<'a> {
         }
     }
 
+    /// The steady partials of a mains supply or a motor, from one direction.
+    fn add_hum(&mut self, level: f32, random: &mut Random) {
+        let waves = self.renderer.waves();
+        let (period, taps) =
+            ((waves.sample_rate_hz() as f32 / Span(45.0, 150.0).draw(random)) as usize, waves.taps());
+        let (mut sound, slope) = (vec![0.0; period + taps], Span(0.5, 3.0).draw(random));
+        for partial in 1..=6u8 {
+            let (size, phase) =
+                (random.random::<f32>() * f32::from(partial).powf(-slope), random.random::<f32>());
+            let cycles = |n: usize| f32::from(partial) * n as f32 / period as f32 + phase;
+            sound.iter_mut().enumerate().for_each(|(n, sample)| *sample += size * (TAU * cycles(n)).sin());
+        }
+        let (convolver, scale) = (Convolver::new(&sound, taps), level / power(&sound).sqrt());
+        let responses = waves.response(Direction::on_lattice(random.random_range(0..1000u32) as usize, 1000));
+        for (channel, response) in self.channels.iter_mut().zip(responses) {
+            let mut heard = vec![0.0; sound.len()];
+            convolver.add_to(&response, &mut heard);
+            channel.chunks_mut(period).for_each(|cycle| add_scaled(cycle, &heard[taps..], scale));
+        }
+    }
+
     pub fn finish(mut self, random: &mut Random) -> Result<Scene, Error> {
         self.labels.sort_by_key(|label| (label.frame, label.class, label.track));
         let (hop, config) = (self.renderer.frame_length(), self.config);
@@ -130,6 +157,9 @@ impl<'a> Mix<'a> {
             self.renderer.independent_white().excerpt(length, random, |channel, at, noise| {
                 add_scaled(&mut self.channels[channel][at..], noise, level)
             });
+        }
+        if config.augment && random.random_bool(HUM_SHARE) {
+            self.add_hum(events_power.sqrt() / gain(Span(5.0, 35.0).draw(random)), random);
         }
         for channel in self.channels.iter_mut().filter(|_| config.augment) {
             let mismatch = gain(Span(-1.0, 1.0).draw(random));

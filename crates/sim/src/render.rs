@@ -1,4 +1,4 @@
-use std::sync::OnceLock;
+use std::{ops::Range, sync::OnceLock};
 
 use soundward_core::{Direction, LABEL_RATE_HZ, Random, Receiver};
 use soundward_dsp::{Convolver, PlaneWaves, window};
@@ -55,6 +55,23 @@ impl Renderer {
         let mut response = self.tail(room, distance_m, random);
         self.add_arrivals(room, direction, distance_m, &mut response);
         Ok(response)
+    }
+
+    /// Adds to a free-field response a diffuse tail of the same energy, with no distinct reflections.
+    /// It starts 5 ms after the response's peak.
+    pub fn reverberate(&self, response: &mut [Vec<f32>], t60_s: f32, random: &mut Random) {
+        let energy = |channels: &[Vec<f32>]| channels.iter().flatten().map(|tap| tap * tap).sum::<f32>();
+        let taps = response.iter().flat_map(|channel| channel.iter().enumerate());
+        let start =
+            taps.max_by(|a, b| a.1.abs().total_cmp(&b.1.abs())).map_or(0, |(n, _)| n) + self.samples(0.005);
+        let end = start + self.samples(t60_s).max(1);
+        let mut tail = vec![vec![0.0; end]; self.waves.channels()];
+        self.add_decay(&mut tail, start..end, [1.0, 1e-3], random);
+        let gain = (energy(response) / energy(&tail)).sqrt();
+        for (channel, tail) in response.iter_mut().zip(tail) {
+            channel.resize(channel.len().max(end), 0.0);
+            add_scaled(channel, &tail, gain);
+        }
     }
 
     /// A sound with its reverberation. `path` is the source's direction in the middle of each
@@ -135,21 +152,31 @@ impl Renderer {
             vec![vec![0.0; self.early_length(room, distance_m).max(start + length)]; self.waves.channels()];
         if length > 0 {
             let level = |n: f32| (room.diffuse_power(distance_m, mixing_s + n / rate_hz) / rate_hz).sqrt();
-            let ratio = f64::from(level(length as f32) / level(0.0)).powf(1.0 / length as f64);
-            let envelope: Vec<f32> =
-                std::iter::successors(Some(f64::from(level(0.0))), |level| Some(level * ratio))
-                    .take(length)
-                    .map(|level| level as f32)
-                    .collect();
-            self.diffuse_white().excerpt(length, random, |channel, at, noise| {
-                for ((tap, noise), level) in
-                    response[channel][start + at..].iter_mut().zip(noise).zip(&envelope[at..])
-                {
-                    *tap = noise * level;
-                }
-            });
+            self.add_decay(&mut response, start..start + length, [level(0.0), level(length as f32)], random);
         }
         response
+    }
+
+    /// Adds diffuse noise that fades evenly in decibels from one level to another.
+    fn add_decay(
+        &self,
+        response: &mut [Vec<f32>],
+        taps: Range<usize>,
+        [first, last]: [f32; 2],
+        random: &mut Random,
+    ) {
+        let ratio = f64::from(last / first).powf(1.0 / taps.len() as f64);
+        let envelope: Vec<f32> = std::iter::successors(Some(f64::from(first)), |level| Some(level * ratio))
+            .take(taps.len())
+            .map(|level| level as f32)
+            .collect();
+        self.diffuse_white().excerpt(taps.len(), random, |channel, at, noise| {
+            for ((tap, noise), level) in
+                response[channel][taps.start + at..].iter_mut().zip(noise).zip(&envelope[at..])
+            {
+                *tap += noise * level;
+            }
+        });
     }
 
     fn early_length(&self, room: &Room, distance_m: f32) -> usize {

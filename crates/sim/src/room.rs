@@ -82,7 +82,7 @@ impl Room {
     }
 
     /// The time from a sound's start to that of its diffuse tail.
-    pub fn mixing_time_s(&self, distance_m: f32) -> f32 {
+    pub(crate) fn mixing_time_s(&self, distance_m: f32) -> f32 {
         let radius_m = (EARLY_IMAGES * self.volume() * 3.0 / (4.0 * std::f32::consts::PI)).cbrt();
         radius_m.max(distance_m + 1.0) / SPEED_OF_SOUND_M_PER_S
     }

@@ -89,6 +89,10 @@ impl TrackerConfig {
         (wanted / step as f32).round() as usize * step
     }
 
+    pub(crate) fn bin_hz(&self) -> f64 {
+        f64::from(self.sample_rate_hz) / self.window() as f64
+    }
+
     pub(crate) fn bins(&self) -> Range<usize> {
         let bin = |hz: f32| (hz / self.sample_rate_hz as f32 * self.window() as f32).round() as usize;
         bin(self.band_hz.start).max(1)..bin(self.band_hz.end.min(self.sample_rate_hz as f32 / 2.0))

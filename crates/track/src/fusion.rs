@@ -7,7 +7,8 @@ use crate::{
     summary::median,
 };
 
-/// What a network says about one source in one frame. Derivatives are per frame.
+/// What a network says about one source in one frame. Lengths are relative to a unit vector, and
+/// derivatives are per 100 ms frame.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Observation {
     /// Towards the source; not normalised.

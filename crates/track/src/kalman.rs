@@ -10,7 +10,7 @@ const PRIOR_SPEED: f32 = 0.03;
 /// A constant-velocity Kalman filter on each axis, with a fixed-lag Rauch-Tung-Striebel smoother.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Kalman {
-    /// Later frames that are waited for. 0 makes it a filter.
+    /// Later 100 ms frames that are waited for. 0 makes it a filter.
     pub lag: usize,
     /// How much the velocity wanders in a frame, in radians per frame.
     pub acceleration: f32,
@@ -22,7 +22,7 @@ pub struct Kalman {
 
 impl Kalman {
     /// Adds no latency. Tuned for the causal network, on validation scenes.
-    pub const FILTER: Self = Self { lag: 0, acceleration: 0.03, drift: 0.03, derivative_trust: 0.3 };
+    pub const FILTER: Self = Self { lag: 0, acceleration: 0.003, drift: 0.1, derivative_trust: 0.1 };
     /// Waits 3 s, beyond which later frames change nothing. Tuned for the built-in model, likewise.
     pub const SMOOTHER: Self = Self { lag: 30, acceleration: 0.003, drift: 0.03, derivative_trust: 0.1 };
 

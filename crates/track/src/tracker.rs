@@ -30,16 +30,20 @@ impl Tracker {
     /// Checks the settings, and prepares every direction's plane wave.
     pub fn new(config: TrackerConfig) -> Result<Self, Error> {
         config.validate()?;
-        let (grid, waves) = (
-            Grid::new(&config.receiver, config.side)?,
-            PlaneWaves::new(&config.receiver, config.sample_rate_hz)?,
-        );
+        // Only the responses' spectra are wanted, so a head need not be resampled.
+        let waves_hz = if let Receiver::Head(head) = &config.receiver {
+            head.sample_rate_hz()
+        } else {
+            config.sample_rate_hz
+        };
+        let (grid, waves) =
+            (Grid::new(&config.receiver, config.side)?, PlaneWaves::new(&config.receiver, waves_hz)?);
         Ok(Self {
             framer: Framer::new(
                 Framing { window: config.window(), hop: config.window() / 2, padding: Padding::None },
                 waves.channels(),
             ),
-            search: Search::new(&config, &waves, &grid)?,
+            search: Search::new(&config, &waves, &grid),
             sources: Sources::new(&grid),
             health: Health::new(&config.receiver),
             selected: vec![0.0; waves.channels() * (1 + config.sample_rate_hz as usize / LABEL_RATE_HZ)],

@@ -12,7 +12,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use sha2::Digest;
 
 use super::catalogue::Part;
-use crate::common::note;
+use crate::print::note;
 
 /// Failures in a row that brought no new bytes.
 const ATTEMPTS: u32 = 5;

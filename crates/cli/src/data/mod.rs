@@ -11,7 +11,7 @@ use catalogue::{Part, Set};
 use soundward::PendingFile;
 use unpack::Manifest;
 
-use crate::common::{note, say};
+use crate::print::{note, say};
 
 /// Holds a set's unfinished downloads, and a list of what each archive gave.
 const RECORDS: &str = ".fetched";

@@ -1,10 +1,11 @@
 //! The features that a network reads.
 
 mod bands;
+mod bands_stream;
 mod steering;
 
-use bands::BandsStream;
 pub use bands::{Bands, BandsConfig};
+use bands_stream::BandsStream;
 use ndarray::{Array2, Array3, ArrayView2, ArrayViewMut3};
 use serde::{Deserialize, Serialize};
 use soundward_core::{Audio, LABEL_RATE_HZ};

@@ -2,19 +2,31 @@
 
 use std::{fs::File, io::ErrorKind};
 
+use rayon::prelude::*;
 use symphonia::core::{
-    codecs::audio::{AudioDecoder, well_known::CODEC_ID_MP3},
+    codecs::audio::{
+        AudioDecoder,
+        well_known::{CODEC_ID_FLAC, CODEC_ID_MP3},
+    },
     errors::Error,
     formats::{FormatReader, TrackType},
     io::MediaSourceStream,
+    packet::Packet,
 };
 
 use super::Format;
 use crate::Cause;
 
+const MAX_DECODERS: usize = 8;
+const PACKETS_PER_THREAD: usize = 8;
+
+/// With what it last decoded.
+type Decoder = (Box<dyn AudioDecoder>, Vec<f32>);
+
 pub(super) struct Compressed {
     reader: Box<dyn FormatReader>,
-    decoder: Box<dyn AudioDecoder>,
+    /// One for each thread where packets stand alone, as in FLAC.
+    decoders: Vec<Decoder>,
     track: u32,
     channels: usize,
     /// Whether the header gives a length, against which an early end will be reported.
@@ -55,32 +67,59 @@ impl Compressed {
             // An MP3's length may be an estimate.
             frames: track.num_frames.filter(|_| codec.codec != CODEC_ID_MP3),
         };
-        let (decoder, track) =
-            (symphonia::default::get_codecs().make_audio_decoder(codec, &Default::default())?, track.id);
+        let count =
+            if codec.codec == CODEC_ID_FLAC { rayon::current_num_threads().min(MAX_DECODERS) } else { 1 };
+        let decoder = |_| {
+            Ok((symphonia::default::get_codecs().make_audio_decoder(codec, &Default::default())?, Vec::new()))
+        };
+        let (decoders, track) = ((0..count).map(decoder).collect::<Result<_, Error>>()?, track.id);
         Ok((
             format,
-            Self { reader, decoder, track, channels: format.channels, has_length: format.frames.is_some() },
+            Self { reader, decoders, track, channels: format.channels, has_length: format.frames.is_some() },
         ))
     }
 
     /// Leaves `samples` empty at the end.
     pub fn read(&mut self, samples: &mut Vec<f32>) -> Result<(), Cause> {
+        let (channels, share) = (self.channels, if self.decoders.len() > 1 { PACKETS_PER_THREAD } else { 1 });
         while samples.is_empty() {
-            let packet = match self.reader.next_packet() {
-                Ok(Some(packet)) if packet.track_id == self.track => packet,
-                Ok(Some(_)) => continue,
-                Ok(None) => break,
-                Err(Error::IoError(error)) if error.kind() == ErrorKind::UnexpectedEof && self.has_length => {
-                    break;
-                }
-                Err(error) => return Err(error.into()),
+            let wanted = share * self.decoders.len();
+            let packets = std::iter::from_fn(|| self.next_packet().transpose())
+                .take(wanted)
+                .collect::<Result<Vec<_>, _>>()?;
+            let decode = |((decoder, decoded), packets): (&mut Decoder, &[Packet])| {
+                decoded.clear();
+                packets.iter().try_for_each(|packet| {
+                    let (audio, start) = (decoder.decode(packet)?, decoded.len());
+                    if audio.spec().channels().count() != channels {
+                        return Err(Cause::Unsupported("a change in the number of channels".into()));
+                    }
+                    decoded.resize(start + audio.samples_interleaved(), 0.0);
+                    audio.copy_to_slice_interleaved(&mut decoded[start..]);
+                    Ok(())
+                })
             };
-            let decoded = self.decoder.decode(&packet)?;
-            if decoded.spec().channels().count() != self.channels {
-                return Err(Cause::Unsupported("a change in the number of channels".into()));
+            self.decoders.par_iter_mut().zip(packets.par_chunks(share)).try_for_each(decode)?;
+            self.decoders
+                .iter()
+                .take(packets.len().div_ceil(share))
+                .for_each(|(_, decoded)| samples.extend_from_slice(decoded));
+            if packets.len() < wanted {
+                break;
             }
-            decoded.copy_to_vec_interleaved(samples);
         }
         Ok(())
+    }
+
+    fn next_packet(&mut self) -> Result<Option<Packet>, Cause> {
+        loop {
+            match self.reader.next_packet() {
+                Ok(Some(packet)) if packet.track_id != self.track => {}
+                Err(Error::IoError(error)) if error.kind() == ErrorKind::UnexpectedEof && self.has_length => {
+                    return Ok(None);
+                }
+                outcome => return Ok(outcome?),
+            }
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! Plots as PNG or SVG, by the path's extension. They need no system fonts.
 
 mod spectrogram;
+mod sphere;
 
 use std::{collections::BTreeMap, path::Path};
 
@@ -9,6 +10,7 @@ use soundward_core::{Estimate, PendingFile};
 use soundward_io::has_extension;
 use soundward_nn::Record;
 pub use spectrogram::Spectrogram;
+pub use sphere::{maps, over_azimuth};
 
 use crate::Error;
 

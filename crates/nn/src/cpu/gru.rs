@@ -3,7 +3,7 @@
 use candle_core::{Device, Result, Tensor};
 use rayon::prelude::*;
 
-use super::{Matrix, multiply, product, read, vectorised};
+use super::{Matrix, exp, multiply, product, read, vectorised};
 use crate::gru::Sizes;
 
 /// Kept for each value: the previous state, the reset, update and new gates, and the recurrent
@@ -107,18 +107,9 @@ fn advance(
     );
 }
 
-/// In a form that vectorises, which the standard library's `exp` does not.
 #[inline(always)]
 fn sigmoid(x: f32) -> f32 {
-    // Adding this rounds to an integer, and leaves that in the low bits.
-    const ROUND: f32 = 12_582_912.0;
-    let power = x.clamp(-30.0, 30.0) * -std::f32::consts::LOG2_E;
-    let rounded = power + ROUND;
-    let rest = (power - (rounded - ROUND)) * std::f32::consts::LN_2;
-    let series = [120.0, 24.0, 6.0, 2.0, 1.0, 1.0]
-        .iter()
-        .fold(1.0 / 720.0, |sum, factorial| sum * rest + 1.0 / factorial);
-    1.0 / (1.0 + series * f32::from_bits(rounded.to_bits().wrapping_add(127) << 23))
+    1.0 / (1.0 + exp(-x))
 }
 
 /// The gradients of the projected input, the recurrent weight and its bias.

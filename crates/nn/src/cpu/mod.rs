@@ -39,6 +39,20 @@ pub fn vectorised<R>(work: impl FnOnce() -> R) -> R {
     dispatch!(Level::new(), _ => work())
 }
 
+/// In a form that vectorises, which the standard library's does not. `x` is kept within ±30.
+#[inline(always)]
+pub fn exp(x: f32) -> f32 {
+    // Adding this rounds to an integer, and leaves that in the low bits.
+    const ROUND: f32 = 12_582_912.0;
+    let power = x.clamp(-30.0, 30.0) * std::f32::consts::LOG2_E;
+    let rounded = power + ROUND;
+    let rest = (power - (rounded - ROUND)) * std::f32::consts::LN_2;
+    let series = [120.0, 24.0, 6.0, 2.0, 1.0, 1.0]
+        .iter()
+        .fold(1.0 / 720.0, |sum, factorial| sum * rest + 1.0 / factorial);
+    series * f32::from_bits(rounded.to_bits().wrapping_add(127) << 23)
+}
+
 /// Per-channel values as whole vectors, padded with zeros.
 fn to_lanes(values: &[f32]) -> Vec<Lanes> {
     let mut lanes = vec![[0.0; LANES]; values.len().div_ceil(LANES)];

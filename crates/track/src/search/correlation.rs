@@ -2,6 +2,7 @@
 
 use std::{f32::consts::TAU, sync::Arc};
 
+use ndarray::{ArcArray2, Array1, Array2, ArrayView1, Axis};
 use num_complex::Complex32;
 use soundward_core::{Receiver, SPEED_OF_SOUND_M_PER_S};
 use soundward_dsp::{
@@ -10,7 +11,7 @@ use soundward_dsp::{
 };
 
 use super::{Grid, unit};
-use crate::{Error, TrackerConfig};
+use crate::TrackerConfig;
 
 /// Delays are tried this far apart, and refined with a parabola.
 const STEP_S: f32 = 20e-6;
@@ -23,8 +24,9 @@ const NOISE_PEAK: f32 = 3.0;
 
 #[derive(Clone)]
 pub(super) struct Correlation {
-    /// Delays × bins.
-    turns: Arc<[Complex32]>,
+    /// Each bin's real and imaginary part × delays.
+    turns: ArcArray2<f32>,
+    heights: Array1<f32>,
     /// Directions × the channels after the first, in steps.
     delays: Arc<[f32]>,
     /// The channels after the first × bins.
@@ -34,49 +36,50 @@ pub(super) struct Correlation {
 }
 
 impl Correlation {
-    pub fn new(config: &TrackerConfig, waves: &PlaneWaves, grid: &Grid) -> Result<Self, Error> {
+    pub fn new(config: &TrackerConfig, waves: &PlaneWaves, grid: &Grid) -> Self {
         let reach_s = match &config.receiver {
             Receiver::Array(array) => {
                 array.aperture_m() / SPEED_OF_SOUND_M_PER_S
                     * if array.sphere_radius_m().is_some() { 1.6 } else { 1.0 }
             }
-            Receiver::Head(_) => HEAD_REACH_S,
-            Receiver::Ambisonic => return Err(Error::NoDelays),
+            _ => HEAD_REACH_S,
         };
-        let (reach, bins, bin_hz) = (
-            (reach_s / STEP_S) as i32 + 2,
-            config.bins(),
-            config.sample_rate_hz as f32 / config.window() as f32,
-        );
-        let turns: Arc<[_]> = (-reach..=reach)
-            .flat_map(|delay| {
-                bins.clone().map(move |bin| Complex32::cis(TAU * bin as f32 * bin_hz * delay as f32 * STEP_S))
-            })
-            .collect();
-        let mut delays = Vec::new();
-        for &direction in &grid.directions {
-            let spectra = waves.spectra(direction, config.window());
-            for spectrum in &spectra[1..] {
-                delays.push(
-                    peak(
-                        &turns,
-                        &bins
-                            .clone()
-                            .map(|bin| unit(spectrum[bin] * spectra[0][bin].conj()))
-                            .collect::<Vec<_>>(),
-                    )
-                    .0,
-                );
+        let (reach, bins) = ((reach_s / STEP_S) as i32 + 2, config.bins());
+        let turn = |(row, step): (usize, usize)| {
+            let angle = TAU
+                * (bins.start + row / 2) as f32
+                * config.bin_hz() as f32
+                * (step as i32 - reach) as f32
+                * STEP_S;
+            if row % 2 == 0 { angle.cos() } else { -angle.sin() }
+        };
+        let turns = Array2::from_shape_fn((2 * bins.len(), 2 * reach as usize + 1), turn);
+        let steering = waves.steering(&grid.directions, config.bin_hz(), bins.clone());
+        let mut delays = Array2::zeros((grid.directions.len(), waves.channels() - 1));
+        for (channel, mut delays) in (1..).zip(delays.columns_mut()) {
+            let mut crosses = Array2::zeros((2 * bins.len(), grid.directions.len()));
+            for (mut cross, waves) in crosses.axis_chunks_iter_mut(Axis(0), 2).zip(steering.outer_iter()) {
+                for (index, mut cross) in cross.columns_mut().into_iter().enumerate() {
+                    let wave = |channel: usize| {
+                        Complex32::new(waves[[channel, 0, index]], waves[[channel, 1, index]])
+                    };
+                    Complex32 { re: cross[0], im: cross[1] } = unit(wave(channel) * wave(0).conj());
+                }
             }
+            delays
+                .iter_mut()
+                .zip(crosses.t().dot(&turns).rows())
+                .for_each(|(delay, heights)| *delay = peak(heights).0);
         }
         let others = waves.channels() - 1;
-        Ok(Self {
-            turns,
-            delays: delays.into(),
+        Self {
+            heights: Array1::zeros(turns.ncols()),
+            turns: turns.into(),
+            delays: delays.into_iter().collect(),
             sums: vec![Complex32::ZERO; others * bins.len()],
             found: vec![0.0; others],
             frames: 0,
-        })
+        }
     }
 
     /// `heard` is bins × channels.
@@ -95,10 +98,14 @@ impl Correlation {
         let mut strength = -NOISE_PEAK * ((self.frames * bins) as f32).sqrt();
         for (found, sums) in self.found.iter_mut().zip(self.sums.chunks_exact(bins)) {
             let height;
-            (*found, height) = peak(&self.turns, sums);
+            self.heights.fill(0.0);
+            for (part, turns) in sums.iter().flat_map(|sum| [sum.re, sum.im]).zip(self.turns.rows()) {
+                self.heights.scaled_add(part, &turns);
+            }
+            (*found, height) = peak(self.heights.view());
             strength += height / others as f32;
         }
-        let allowed = others as f32 * (TOLERANCE * (self.turns.len() / bins / 2) as f32).powi(2);
+        let allowed = others as f32 * (TOLERANCE * (self.heights.len() / 2) as f32).powi(2);
         for (evidence, delays) in flat_mut(map).iter_mut().zip(self.delays.chunks_exact(others)) {
             let miss: f32 =
                 delays.iter().zip(&self.found).map(|(delay, found)| (delay - found).powi(2)).sum();
@@ -109,16 +116,12 @@ impl Correlation {
     }
 }
 
-/// The place, in steps, and the height of a cross-spectrum's highest correlation.
-fn peak(turns: &[Complex32], spectrum: &[Complex32]) -> (f32, f32) {
-    let at = |delay: usize| {
-        turns[delay * spectrum.len()..]
-            .iter()
-            .zip(spectrum)
-            .map(|(turn, value)| turn.re * value.re - turn.im * value.im)
-            .sum::<f32>()
-    };
-    let heights = (1..turns.len() / spectrum.len() - 1).map(|delay| (delay, at(delay)));
-    let (delay, height) = heights.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or((1, 0.0));
-    (delay as f32 + soundward_dsp::peak_offset([at(delay - 1), height, at(delay + 1)]), height)
+/// The place, in steps, and the height of a correlation's peak.
+fn peak(heights: ArrayView1<f32>) -> (f32, f32) {
+    let top =
+        (1..heights.len() - 1).fold(1, |top, delay| if heights[delay] >= heights[top] { delay } else { top });
+    (
+        top as f32 + soundward_dsp::peak_offset([heights[top - 1], heights[top], heights[top + 1]]),
+        heights[top],
+    )
 }

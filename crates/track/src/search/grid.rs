@@ -63,9 +63,13 @@ impl Grid {
 
     /// The highest point of a map among those that `allowed` admits.
     pub fn highest(&self, map: &[f32], allowed: impl Fn(Direction) -> bool) -> Option<usize> {
-        (0..self.directions.len())
-            .filter(|&point| allowed(self.directions[point]))
-            .max_by(|&a, &b| map[a].total_cmp(&map[b]))
+        let (mut best, mut height) = (None, f32::NEG_INFINITY);
+        for (point, (&direction, &value)) in self.directions.iter().zip(map).enumerate() {
+            if value >= height && allowed(direction) {
+                (best, height) = (Some(point), value);
+            }
+        }
+        best
     }
 
     /// The place of the peak at a point, on the chosen side of a flat array.

@@ -15,7 +15,7 @@ use soundward_dsp::{
 };
 use steered::Steered;
 
-use crate::{Error, Method, TrackerConfig, sources::MAX_SOURCES};
+use crate::{Method, TrackerConfig, sources::MAX_SOURCES};
 
 /// What one time step adds for each direction of the grid.
 #[derive(Clone)]
@@ -43,19 +43,19 @@ pub(crate) struct Search {
 }
 
 impl Search {
-    pub fn new(config: &TrackerConfig, waves: &PlaneWaves, grid: &Grid) -> Result<Self, Error> {
+    pub fn new(config: &TrackerConfig, waves: &PlaneWaves, grid: &Grid) -> Self {
         let (size, bins, channels) = (config.window(), config.bins(), waves.channels());
         let map = Lanes::zeros(grid.directions.len());
-        Ok(Self {
+        Self {
             spectrum: Spectrum::new(&window::hann(size), size, bins.clone(), channels),
             heard: vec![Complex32::ZERO; bins.len() * channels],
             channels,
             engine: match config.method {
-                Method::GccPhat => Engine::Correlation(Correlation::new(config, waves, grid)?),
+                Method::GccPhat => Engine::Correlation(Correlation::new(config, waves, grid)),
                 _ => Engine::Steered(Steered::new(config, waves, grid)),
             },
             evidence: Evidence { own: std::array::from_fn(|_| map.clone()), unexplained: map },
-        })
+        }
     }
 
     /// `sources` has the grid point of each known source.

@@ -1,15 +1,18 @@
 //! Matches each bin against every direction's plane wave.
 
-use std::sync::Arc;
+use std::{
+    ops::{Add, Div, Mul, Sub},
+    sync::Arc,
+};
 
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
-use num_complex::Complex32;
+use num_complex::{Complex, Complex32};
 use soundward_dsp::{
     PlaneWaves,
     vector::{LANES, Lanes, flat, ln},
 };
 
-use super::{Evidence, Grid, unit};
+use super::{Evidence, Grid};
 use crate::{Method, TrackerConfig, sources::MAX_SOURCES};
 
 /// Independent noise in the model of the diffuse field, which also allows for unequal microphones.
@@ -45,33 +48,34 @@ impl Steered {
     pub fn new(config: &TrackerConfig, receiver: &PlaneWaves, grid: &Grid) -> Self {
         let (bins, channels, vectors) =
             (config.bins(), receiver.channels(), grid.directions.len().div_ceil(LANES));
-        let roots = |noise_share| match config.method {
-            Method::Likelihood => receiver.diffuse_roots(config.window(), noise_share)[bins.clone()].concat(),
-            _ => Vec::new(),
-        };
-        let whiteners = roots(NOISE_SHARE);
-        let (mut waves, mut wave) =
-            (vec![[Lanes::default(); 2]; bins.len() * vectors * channels], vec![Complex32::ZERO; channels]);
-        for (vector, directions) in grid.directions.chunks(LANES).enumerate() {
-            let spectra: Vec<_> =
-                directions.iter().map(|&direction| receiver.spectra(direction, config.window())).collect();
-            for (index, bin) in bins.clone().enumerate() {
-                for (lane, spectra) in spectra.iter().enumerate() {
-                    wave.iter_mut().zip(spectra).for_each(|(value, spectrum)| *value = spectrum[bin]);
-                    prepare(&mut wave, &whiteners, index);
-                    for ([re, im], value) in
-                        waves[(index * vectors + vector) * channels..].iter_mut().zip(&wave)
-                    {
-                        (re.0[lane], im.0[lane]) = (value.re, value.im);
-                    }
-                }
+        let field = (config.method == Method::Likelihood)
+            .then(|| receiver.diffuse_covariance(config.bin_hz(), bins.clone()));
+        let roots =
+            |noise_share| field.as_ref().map_or(Vec::new(), |field| field.roots(noise_share).concat());
+        let (whiteners, steering) =
+            (roots(NOISE_SHARE), receiver.steering(&grid.directions, config.bin_hz(), bins.clone()));
+        let mut waves = vec![[Lanes::default(); 2]; bins.len() * vectors * channels];
+        let rows = steering.as_slice().expect("standard layout").chunks_exact(grid.directions.len());
+        for (row, values) in rows.enumerate() {
+            let (bin, channel) = (row / 2 / channels, row / 2 % channels);
+            for (vector, values) in values.chunks(LANES).enumerate() {
+                waves[(bin * vectors + vector) * channels + channel][row % 2].0[..values.len()]
+                    .copy_from_slice(values);
             }
         }
+        dispatch!(Level::new(), simd => {
+            let mut wave = vec![Complex::new(f32x16::splat(simd, 0.0), f32x16::splat(simd, 0.0)); channels];
+            for (index, stored) in waves.chunks_exact_mut(channels).enumerate() {
+                wave.iter_mut().zip(&*stored).for_each(|(value, [re, im])| *value = Complex::new(re.load(simd), im.load(simd)));
+                prepare(&mut wave, &whiteners, index / vectors);
+                stored.iter_mut().zip(&wave).for_each(|(stored, value)| *stored = [Lanes(value.re.to_array()), Lanes(value.im.to_array())]);
+            }
+        });
         Self {
             waves: waves.into(),
             whiteners: whiteners.into(),
             others: OTHER_BACKGROUNDS.map(|(noise_share, _)| roots(noise_share).into()),
-            scratch: wave,
+            scratch: vec![Complex32::ZERO; channels],
             channels,
             recent: vec![0.0; bins.len()],
             frames: 0.0,
@@ -96,7 +100,7 @@ impl Steered {
                     prepare(heard, &[], bin);
                     self.add_power(simd, bin, heard, sources.len(), evidence);
                 } else if rise > 1.0 {
-                    let background = self.whiten(bin, heard);
+                    let background = self.background(bin, heard);
                     self.add_likelihood(simd, bin, heard, [rise, background], sources, evidence);
                 }
             }
@@ -105,11 +109,12 @@ impl Steered {
 
     /// Prepares a bin, and returns the likelihood ratio of its likeliest background to the usual one.
     #[inline(always)]
-    fn whiten(&mut self, bin: usize, heard: &mut [Complex32]) -> f32 {
-        let powers = self.others.each_ref().map(|roots| {
+    fn background(&mut self, bin: usize, heard: &mut [Complex32]) -> f32 {
+        let mut powers = [0.0; OTHER_BACKGROUNDS.len()];
+        for (power, roots) in powers.iter_mut().zip(&self.others) {
             self.scratch.copy_from_slice(heard);
-            prepare(&mut self.scratch, roots, bin)
-        });
+            *power = whiten(&mut self.scratch, roots, bin);
+        }
         let usual_power = prepare(heard, &self.whiteners, bin);
         let diagonal =
             (0..self.channels).map(|channel| (bin * self.channels + channel) * self.channels + channel);
@@ -202,25 +207,63 @@ impl Steered {
     }
 }
 
-/// Whitens a bin's channels, or with no whiteners keeps only their phases, and gives them a length of 1.
-/// Returns their power before that last step.
-#[inline(always)]
-fn prepare(values: &mut [Complex32], whiteners: &[Complex32], bin: usize) -> f32 {
-    let channels = values.len();
-    if whiteners.is_empty() {
-        values.iter_mut().for_each(|value| *value = unit(*value));
-    } else {
-        for (channel, row) in
-            whiteners[bin * channels * channels..].chunks_exact(channels).take(channels).enumerate()
-        {
-            let known: Complex32 =
-                row.iter().zip(&values[..channel]).map(|(entry, value)| entry * value).sum();
-            values[channel] = (values[channel] - known) / row[channel].re;
-        }
+/// A number, or one for each of sixteen directions.
+trait Real:
+    Copy
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Mul<f32, Output = Self>
+    + Div<Output = Self>
+{
+    /// The square root, but never zero.
+    fn length(self) -> Self;
+}
+
+impl Real for f32 {
+    #[inline(always)]
+    fn length(self) -> Self {
+        self.sqrt().max(1e-18)
     }
-    let power = values.iter().map(Complex32::norm_sqr).sum::<f32>();
-    let scale = power.sqrt().max(1e-18).recip();
-    values.iter_mut().for_each(|value| *value *= scale);
+}
+
+impl<S: Simd> Real for f32x16<S> {
+    #[inline(always)]
+    fn length(self) -> Self {
+        self.sqrt().max(1e-18)
+    }
+}
+
+/// Whitens a bin's channels, or with no whiteners keeps only their phases. Returns their power.
+#[inline(always)]
+fn whiten<T: Real>(values: &mut [Complex<T>], whiteners: &[Complex32], bin: usize) -> T {
+    let (channels, mut power) = (values.len(), values[0].re * 0.0);
+    for channel in 0..channels {
+        let Complex { mut re, mut im } = values[channel];
+        if whiteners.is_empty() {
+            let length = (re * re + im * im).length();
+            (re, im) = (re / length, im / length);
+        } else {
+            let row = &whiteners[(bin * channels + channel) * channels..][..=channel];
+            for (entry, known) in row.iter().zip(&values[..channel]) {
+                (re, im) = (
+                    re - (known.re * entry.re - known.im * entry.im),
+                    im - (known.re * entry.im + known.im * entry.re),
+                );
+            }
+            (re, im) = (re * row[channel].re.recip(), im * row[channel].re.recip());
+        }
+        (values[channel], power) = (Complex::new(re, im), power + re * re + im * im);
+    }
+    power
+}
+
+/// The same, and then gives them a length of 1.
+#[inline(always)]
+fn prepare<T: Real>(values: &mut [Complex<T>], whiteners: &[Complex32], bin: usize) -> T {
+    let power = whiten(values, whiteners, bin);
+    let length = power.length();
+    values.iter_mut().for_each(|value| *value = Complex::new(value.re / length, value.im / length));
     power
 }
 

@@ -6,10 +6,11 @@ use soundward_crnn::Model;
 use soundward_metrics::Detections;
 use soundward_track::{Fusion, Kalman};
 
-use crate::{Error, Heard, Recordings, hear};
+use super::evaluation::{Heard, hear};
+use crate::{Error, Recordings};
 
-/// Smoothers that need no derivative and wait for at most `lag` frames.
-pub fn plain_smoothers(lag: usize) -> Vec<Fusion> {
+/// Smoothers that need no derivative and wait for at most `lag` 100 ms frames.
+pub(crate) fn plain_smoothers(lag: usize) -> Vec<Fusion> {
     let windows = [1, 2, 3, 5, 8].into_iter().flat_map(|past| {
         let future = past.min(lag);
         [Fusion::Mean { past, future }, Fusion::Median { past, future }]
@@ -31,7 +32,7 @@ fn kalman_filters(lag: usize, trusts: &[f32]) -> Vec<Fusion> {
 }
 
 /// P_d and errors of a fusion, given the true activity.
-pub fn score(heard: &[Heard], fusion: Fusion, derivatives: bool) -> Detections {
+pub(crate) fn score(heard: &[Heard], fusion: Fusion, derivatives: bool) -> Detections {
     let mut detections = Detections::default();
     heard
         .iter()
@@ -40,7 +41,7 @@ pub fn score(heard: &[Heard], fusion: Fusion, derivatives: bool) -> Detections {
 }
 
 /// The candidate with the least mean error on moving sources.
-pub fn tune(heard: &[Heard], candidates: &[Fusion], derivatives: bool) -> Fusion {
+pub(crate) fn tune(heard: &[Heard], candidates: &[Fusion], derivatives: bool) -> Fusion {
     let errors = candidates
         .par_iter()
         .map(|&fusion| (score(heard, fusion, derivatives).moving().mean_error_deg(), fusion));
@@ -58,7 +59,7 @@ pub struct Outcome {
     pub detections: Detections,
 }
 
-/// Compares the ways of fusing that wait for at most `lag` frames.
+/// Compares the ways of fusing that wait for at most `lag` 100 ms frames.
 pub fn compare(
     model: &Model,
     validation: &Recordings,
@@ -86,9 +87,18 @@ pub fn compare(
             ("Kalman with the derivatives", kalman_filters(lag, &[0.1, 0.3, 1.0, 3.0]), true),
         ]);
     }
-    let outcome = |(method, candidates, derivatives): (_, Vec<Fusion>, _)| {
-        let fusion = tune(&validation, &candidates, derivatives);
-        Outcome { method, fusion, detections: score(&test, fusion, derivatives) }
+    let outcome = |[validation, test]: [&[Heard]; 2],
+                   (method, candidates, derivatives): (_, Vec<Fusion>, _)| {
+        let fusion = tune(validation, &candidates, derivatives);
+        Outcome { method, fusion, detections: score(test, fusion, derivatives) }
     };
-    Ok(methods.into_iter().map(outcome).collect())
+    let mut outcomes: Vec<_> =
+        methods.into_iter().map(|method| outcome([&validation, &test], method)).collect();
+    let [validation, test] = [validation, test]
+        .map(|heard| heard.iter().map(Heard::with_true_derivatives).collect::<Result<Vec<_>, _>>());
+    outcomes.push(outcome(
+        [&validation?, &test?],
+        ("Kalman with the labels' derivative, as a bound", kalman_filters(lag, &[0.3, 1.0]), true),
+    ));
+    Ok(outcomes)
 }

@@ -6,14 +6,15 @@ use rayon::prelude::*;
 use serde::Serialize;
 use soundward_binaural::{self as binaural, Binaural};
 use soundward_core::{Audio, Direction, Head, Random, seeded};
-use soundward_dsp::{Convolver, resample_head};
+use soundward_dsp::resample_head;
 use soundward_elevation::{self as elevation, Examples, Frames};
 use soundward_sim::{Sounds, Span};
 
 use crate::{
     Error,
     cache::{EpochCache, shuffled},
-    sounds::describe,
+    signals::{convolved, decaying_noise, excerpt, through_ears},
+    sounds::{check_rate, describe},
 };
 
 /// A measurement this near one of the paper's directions stands for it.
@@ -30,6 +31,7 @@ pub fn paper_directions() -> impl Iterator<Item = Direction> {
 pub struct HeadRenderer {
     head: Head,
     directions: Vec<Direction>,
+    missing: usize,
 }
 
 impl HeadRenderer {
@@ -38,7 +40,8 @@ impl HeadRenderer {
         let measured =
             |&wanted: &Direction| head.nearest(wanted).0.angle_to_deg(wanted) <= GRID_TOLERANCE_DEG;
         let mut directions: Vec<_> = paper_directions().collect();
-        if !directions.iter().all(measured) {
+        let missing = directions.iter().filter(|direction| !measured(direction)).count();
+        if missing > 0 {
             let in_range = |direction: &Direction| {
                 direction.vector()[0] > -1e-3 && direction.elevation_deg().abs() < 70.0 + GRID_TOLERANCE_DEG
             };
@@ -52,7 +55,7 @@ impl HeadRenderer {
                 "the head was not measured at two elevations in front, so there is nothing to learn".into(),
             ));
         }
-        Ok(Self { head: resample_head(head, sample_rate_hz)?, directions })
+        Ok(Self { head: resample_head(head, sample_rate_hz)?, directions, missing })
     }
 
     /// The paper's directions if the head has them all, and otherwise its own in the same range.
@@ -60,17 +63,16 @@ impl HeadRenderer {
         &self.directions
     }
 
+    /// How many of the paper's directions the head lacks.
+    pub fn missing_paper_directions(&self) -> usize {
+        self.missing
+    }
+
     /// A mono sound at the renderer's rate, from the nearest measured direction.
     pub fn render(&self, sound: &[f32], direction: Direction) -> Result<Audio, Error> {
-        let response = self.head.nearest(direction).1;
-        let (convolver, mut ears) =
-            (Convolver::new(sound, response.ncols()), [vec![0.0; sound.len()], vec![0.0; sound.len()]]);
-        response
-            .rows()
-            .into_iter()
-            .zip(&mut ears)
-            .for_each(|(response, ear)| convolver.add_to(&response.to_vec(), ear));
-        Ok(Audio::from_channels(&ears, self.head.sample_rate_hz())?)
+        let responses: Vec<_> =
+            self.head.nearest(direction).1.rows().into_iter().map(|taps| taps.to_vec()).collect();
+        through_ears(sound, &responses, self.head.sample_rate_hz())
     }
 
     /// The frames of `config.clips` random excerpts from each direction, a clip after another.
@@ -91,10 +93,11 @@ impl HeadRenderer {
                 let random = &mut seeded(seed, "head clip", clip as u64);
                 // The run-up lets the response fill before the first frame.
                 let run_up = self.head.responses().dim().2.min(length);
-                let audio = self.render(
-                    &excerpt(sounds, run_up + length, random)?,
-                    self.directions[clip / config.clips],
-                )?;
+                let mut sound = excerpt(sounds, run_up + length, false, random)?;
+                if config.augment && random.random_bool(0.5) {
+                    sound = colour(&sound, random);
+                }
+                let audio = self.render(&sound, self.directions[clip / config.clips])?;
                 let mut samples = audio.samples()[2 * run_up..].to_vec();
                 if config.augment {
                     vary(&mut samples, random);
@@ -116,17 +119,15 @@ impl HeadRenderer {
     }
 }
 
-/// A stretch of a random clip, which is repeated if it is too short.
-fn excerpt(sounds: &dyn Sounds, length: usize, random: &mut Random) -> Result<Vec<f32>, Error> {
-    let mut below = |count: usize| random.random_range(0..count as u64) as usize;
-    let class = below(sounds.classes().len());
-    let clip = sounds.clip(class, below(sounds.clips(class)))?;
-    Ok(clip[below(clip.len().saturating_sub(length) + 1)..]
-        .iter()
-        .chain(clip.iter().cycle())
-        .take(length)
-        .copied()
-        .collect())
+/// Filters a sound as a room or a microphone might, so that its own spectrum is not relied on.
+fn colour(sound: &[f32], random: &mut Random) -> Vec<f32> {
+    let taps = 4f32 * 64f32.powf(random.random());
+    let mut response = decaying_noise(taps as usize, taps, random);
+    response[0] += Span(0.0, 2.0).draw(random);
+    let pole = Span(-0.6, 0.9).draw(random);
+    response.resize(response.len() + 64, 0.0);
+    (1..response.len()).for_each(|tap| response[tap] += pole * response[tap - 1]);
+    convolved(sound, &response)
 }
 
 /// Changes the level, and sometimes rounds to 16 bits as a user's file would be.
@@ -144,7 +145,7 @@ pub struct HeadFramesConfig {
     pub clips: usize,
     /// Frames in an excerpt.
     pub clip_frames: usize,
-    /// Draws new excerpts for each epoch, at varied levels and precisions.
+    /// Draws new excerpts for each epoch, with varied spectra, levels and precisions.
     pub augment: bool,
 }
 
@@ -154,7 +155,7 @@ impl HeadFramesConfig {
     /// Many short excerpts, never the same twice.
     pub const TUNED: Self = Self { clips: 16, clip_frames: 24, augment: true };
     /// For held-out speakers: four excerpts of a quarter of a second.
-    pub const VALIDATION: Self = Self { clips: 4, clip_frames: 24, augment: false };
+    const VALIDATION: Self = Self { clips: 4, clip_frames: 24, augment: false };
 
     fn clip_length(&self, cues: &binaural::Config) -> usize {
         cues.window + (self.clip_frames - 1) * cues.hop
@@ -183,15 +184,9 @@ impl HeadFrames {
         config: HeadFramesConfig,
         seed: u64,
     ) -> Result<Self, Error> {
-        let rates_agree = [Some(&sounds as &dyn Sounds), validation]
-            .into_iter()
-            .flatten()
-            .all(|sounds| sounds.sample_rate_hz() == cues.sample_rate_hz);
-        if !rates_agree || config.clips == 0 || config.clip_frames == 0 {
-            return Err(Error::Settings(format!(
-                "an epoch needs at least one frame of one clip, from sounds at {} Hz",
-                cues.sample_rate_hz
-            )));
+        check_rate(&sounds, validation, cues.sample_rate_hz)?;
+        if config.clips == 0 || config.clip_frames == 0 {
+            return Err(Error::Settings("an epoch needs at least one frame of one clip".into()));
         }
         let (renderer, cues) = (HeadRenderer::new(head, cues.sample_rate_hz)?, Binaural::new(cues)?);
         let validation = validation

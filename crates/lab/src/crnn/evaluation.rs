@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 use soundward_core::{Ambiguity, Audio, Direction, Estimate, Label, MicArray, seeded};
-use soundward_crnn::{Detection, Detector, Model, Prediction};
+use soundward_crnn::{Detection, Detector, Model, Prediction, Targets};
 use soundward_metrics::{Dcase, Detections, Metric};
 use soundward_sim::add_white_noise;
 use soundward_track::{Fuser, Fusion, Locator, Method, Observation, Tracker, TrackerConfig};
@@ -11,12 +11,12 @@ use crate::{Error, Recordings};
 
 /// What a model made of one recording, beside the truth.
 #[derive(Clone, Debug)]
-pub struct Heard {
+pub(crate) struct Heard {
     /// The truth.
     pub labels: Vec<Label>,
     /// Frames × classes.
     pub predictions: Vec<Prediction>,
-    /// The model's classes.
+    /// The number of the model's classes.
     pub classes: usize,
 }
 
@@ -55,6 +55,22 @@ impl Heard {
         estimates
     }
 
+    /// The same with the labels' derivatives in place of the model's, and a small spread: what a
+    /// perfect derivative head would give.
+    pub(crate) fn with_true_derivatives(&self) -> Result<Self, Error> {
+        let (mut perfect, targets) =
+            (self.clone(), Targets::new(&self.labels, self.predictions.len() / self.classes, self.classes)?);
+        for (index, Prediction { observation, .. }) in perfect.predictions.iter_mut().enumerate() {
+            let truth = |order: usize| {
+                [0, 1, 2]
+                    .map(|axis| targets.motion[[index / self.classes, order, axis, index % self.classes]])
+            };
+            (observation.derivative, observation.second_derivative) = (Some(truth(1)), None);
+            observation.spreads = observation.spreads.map(|[position, _]| [position, 0.003]);
+        }
+        Ok(perfect)
+    }
+
     /// What `soundward locate` would report.
     pub fn detected(&self, detection: Detection) -> Vec<Label> {
         let (mut detector, mut estimates) = (Detector::new(self.classes, detection), Vec::new());
@@ -66,7 +82,7 @@ impl Heard {
 
 /// Runs each model over each recording, with white noise at each SNR (`None` for none), and keeps
 /// what `keep` makes of the result and its three indices. Returns recordings × conditions × models.
-pub fn hear<R: Send>(
+pub(crate) fn hear<R: Send>(
     models: &[Model],
     recordings: &Recordings,
     snrs_db: &[Option<f32>],
@@ -97,7 +113,7 @@ fn in_each_condition<R: Send>(
 ) -> Result<Vec<Vec<R>>, Error> {
     let recording = |index: usize| {
         let mut scene = recordings.get(index)?;
-        scene.labels.iter_mut().for_each(|label| label.direction = ambiguity.fold(label.direction));
+        ambiguity.fold_labels(&mut scene.labels);
         let condition = |(condition, snr_db): (usize, &Option<f32>)| {
             let noisy = snr_db
                 .map(|snr_db| {

@@ -1,25 +1,18 @@
-//! Training examples for the CRNN, from simulated or recorded chunks.
+//! Labelled pieces of audio for the CRNN, simulated or recorded.
 
-use rayon::prelude::*;
-use soundward_core::{Ambiguity, Audio, LABEL_RATE_HZ, MicArray, Receiver, seeded};
-use soundward_crnn::{
-    self as crnn, Blueprint, Detection, Example, Examples, Fusion, Input, Kalman, NetworkConfig, Recipe,
-    Targets, augment,
-};
+use soundward_core::{Ambiguity, Audio, LABEL_RATE_HZ, MicArray, Receiver};
+use soundward_crnn::{Recipe, Targets};
 use soundward_io::{AudioReader, read_labels};
-use soundward_salsa::{self as salsa, Salsa, ScalerFit};
 use soundward_sim::{Pool, PoolConfig, SceneConfig, Simulator, Sounds};
 
 use crate::{
     Dataset, Error, Split,
     cache::{EpochCache, shuffled},
-    dataset::Entry,
+    crnn::dataset::Entry,
     sounds::describe,
 };
 
 const SIMULATED_VALIDATION_CHUNKS: usize = 192;
-/// The scaler is fitted to this many training chunks.
-const SCALER_CHUNKS: usize = 256;
 /// SALSA starts a training chunk every half second.
 const CHUNK_HOP_FRAMES: usize = 5;
 
@@ -100,7 +93,7 @@ impl Chunks for SimulatedScenes {
             Some(simulator) => simulator.scene(0, index as u64, self.frames)?,
             None => self.training.scene(index as u64, self.frames)?,
         };
-        scene.labels.iter_mut().for_each(|label| label.direction = self.ambiguity.fold(label.direction));
+        self.ambiguity.fold_labels(&mut scene.labels);
         Ok((scene.audio, Targets::new(&scene.labels, self.frames, self.classes)?))
     }
 }
@@ -199,99 +192,10 @@ impl Chunks for RecordedChunks {
         let samples = |frames: usize| (frames * rate_hz as usize).div_ceil(LABEL_RATE_HZ);
         let audio = reader.read(samples(first) as u64, samples(self.frames) as u64)?;
         let audio = self.array.microphones_of(audio)?.resized(samples(self.frames));
-        let (mut labels, ambiguity) = (read_labels(&entry.labels)?, self.array.ambiguity());
-        labels.iter_mut().for_each(|label| label.direction = ambiguity.fold(label.direction));
+        let mut labels = read_labels(&entry.labels)?;
+        self.array.ambiguity().fold_labels(&mut labels);
         let targets = Targets::from_frame(first, &labels, self.frames, self.classes)
             .map_err(|error| Error::data(&entry.labels, error))?;
         Ok((audio, targets))
-    }
-}
-
-/// Chunks as a network's features.
-pub struct ChunkExamples {
-    chunks: Box<dyn Chunks>,
-    input: Input,
-    augmentation: Option<(MicArray, u64)>,
-}
-
-impl ChunkExamples {
-    /// With features that are ready, such as another model's.
-    pub fn new(chunks: Box<dyn Chunks>, input: Input) -> Self {
-        Self { chunks, input, augmentation: None }
-    }
-
-    /// With SALSA features, whose scaler is fitted to training chunks alone.
-    pub fn with_salsa(chunks: Box<dyn Chunks>, config: salsa::Config) -> Result<Self, Error> {
-        let (extractor, mut fit) = (Salsa::new(config.clone())?, ScalerFit::new(&config));
-        for first in (0..SCALER_CHUNKS).step_by(16) {
-            let extract = |index| Ok(extractor.extract(&chunks.chunk(Split::Train, index)?.0)?);
-            for features in
-                (first..first + 16).into_par_iter().map(extract).collect::<Result<Vec<_>, Error>>()?
-            {
-                fit.add(features.view())?;
-            }
-        }
-        Ok(Self::new(chunks, Input::Salsa(config, fit.finish()?)))
-    }
-
-    /// Applies SALSA's augmentations to the training examples.
-    pub fn augmented(self, array: &MicArray, seed: u64) -> Result<Self, Error> {
-        match self.input {
-            Input::Salsa(..) => Ok(Self { augmentation: Some((array.clone(), seed)), ..self }),
-            _ => Err(Error::Settings(
-                "SALSA's augmentations need SALSA features: use the preset `salsa` or `paper`".into(),
-            )),
-        }
-    }
-
-    /// A model for these examples.
-    pub fn blueprint(&self, network: NetworkConfig, array: MicArray, classes: Vec<String>) -> Blueprint {
-        let fusion = match network {
-            NetworkConfig { masks: Some(_), .. } if network.body.causal => Fusion::Kalman(Kalman::FILTER),
-            NetworkConfig { masks: Some(_), .. } => Fusion::Kalman(Kalman::SMOOTHER),
-            NetworkConfig { derivatives: 0, .. } => Fusion::None,
-            _ => Fusion::Paper,
-        };
-        Blueprint {
-            input: self.input.clone(),
-            network,
-            array,
-            classes,
-            detection: Detection::with_fusion(fusion),
-            trained_on: self.chunks.describe(),
-        }
-    }
-
-    fn example(&self, split: Split, index: usize) -> Result<Example, crnn::Error> {
-        let (audio, targets) =
-            self.chunks.chunk(split, index).map_err(|error| crnn::Error::Examples(error.into()))?;
-        Ok(Example { features: self.input.extract(&audio)?, targets })
-    }
-}
-
-impl Examples for ChunkExamples {
-    fn identity(&self) -> String {
-        format!(
-            "{}; {} held out; augmented: {}",
-            self.chunks.describe(),
-            self.validation_count(),
-            self.augmentation.is_some()
-        )
-    }
-
-    fn training(&self, index: u64) -> Result<Example, crnn::Error> {
-        let mut example = self.example(Split::Train, index as usize)?;
-        if let Some((array, seed)) = &self.augmentation {
-            augment(&mut example, array, &mut seeded(*seed, "augmentation", index));
-        }
-        Ok(example)
-    }
-
-    fn validation_count(&self) -> usize {
-        self.chunks.validation_count()
-    }
-
-    fn validation(&self, index: usize) -> Result<Example, crnn::Error> {
-        self.example(Split::Validation, index)
     }
 }

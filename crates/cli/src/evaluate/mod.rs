@@ -1,76 +1,27 @@
+mod heads;
+
 use std::path::PathBuf;
 
 use anyhow::Result;
 use soundward::{
-    MicArray,
-    lab::{Dataset, FolderSounds, Recordings, Split, derivative::SNRS_DB, evaluate, evaluate_tracker},
+    lab::{derivative::SNRS_DB, evaluate, evaluate_tracker},
     metrics::{Detections, Scores},
     nn::Processor,
     sim::Synthetic,
 };
 
 use crate::{
-    common::{self, say},
+    inputs,
     methods::{DetectionArguments, MethodName},
-    simulate::SplitName,
+    models::crnn_model,
+    print::say,
+    test_data::{SAMPLE_RATE_HZ, SplitName, TestData, condition, describe},
 };
 
-/// The rate of the TAU recordings, and so of their simulated stand-ins.
-pub const SAMPLE_RATE_HZ: u32 = 24_000;
-
-/// Recordings to measure on: real ones, or real labels with simulated audio.
 #[derive(clap::Args)]
-pub struct TestData {
-    /// A data set in the TAU layout. With --sounds, only its labels are needed
-    #[arg(long, value_name = "DIR")]
-    pub data: PathBuf,
-    /// Simulate the audio from this folder's `train`, `validation` and `test` sounds
-    #[arg(long, value_name = "DIR")]
-    pub sounds: Option<PathBuf>,
-    /// Use only the first N recordings of a split
-    #[arg(long, value_name = "N")]
-    recordings: Option<usize>,
-}
-
-impl TestData {
-    pub fn sounds(&self, split: Split) -> Result<Option<FolderSounds>> {
-        let name = match split {
-            Split::Train => "train",
-            Split::Validation => "validation",
-            Split::Test => "test",
-        };
-        Ok(self
-            .sounds
-            .as_ref()
-            .map(|folder| FolderSounds::open(folder.join(name), &[], SAMPLE_RATE_HZ))
-            .transpose()?)
-    }
-
-    pub fn recordings(&self, split: Split, array: &MicArray) -> Result<Recordings> {
-        let recordings =
-            Dataset::open(&self.data)?.recordings(split)?.first(self.recordings.unwrap_or(usize::MAX));
-        Ok(match self.sounds(split)? {
-            Some(sounds) => recordings.simulated(array, sounds)?,
-            None => recordings,
-        })
-    }
-}
-
-pub fn describe(recordings: &Recordings) -> String {
-    format!(
-        "{} {} recordings",
-        recordings.count(),
-        if recordings.is_simulated() { "simulated" } else { "stored" }
-    )
-}
-
-pub fn condition(snr_db: Option<f32>) -> String {
-    snr_db.map_or("clean".into(), |snr_db| format!("{snr_db} dB"))
-}
-
-#[derive(clap::Args)]
+#[command(mut_arg("data", |data| data.required(false).required_unless_present("hrtf")))]
 pub struct Arguments {
-    /// A CRNN's model file, or `events`
+    /// A model file, or `events` or `binaural`
     #[arg(long, value_name = "NAME|FILE", required_unless_present = "array")]
     model: Option<PathBuf>,
     /// Or the array, for the tracker
@@ -91,6 +42,8 @@ pub struct Arguments {
     clean_only: bool,
     #[command(flatten)]
     detection: DetectionArguments,
+    #[command(flatten)]
+    heads: heads::Arguments,
     /// Where the network runs: cpu or cuda
     #[arg(long, default_value = "cpu")]
     device: Processor,
@@ -98,14 +51,19 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<()> {
+        if let Some((model, sounds)) =
+            self.model.as_ref().zip(self.data.sounds.as_ref()).filter(|_| self.heads.any())
+        {
+            return self.heads.run(model, sounds, self.clean_only, self.device);
+        }
         let model = self
             .model
             .as_deref()
-            .map(|name| Ok::<_, anyhow::Error>(common::crnn_model(name)?.on(self.device)?))
+            .map(|name| Ok::<_, anyhow::Error>(crnn_model(name)?.on(self.device)?))
             .transpose()?;
         let array = match &model {
             Some(model) => model.blueprint().array.clone(),
-            None => common::array(&self.array.unwrap_or_default())?,
+            None => inputs::array(&self.array.unwrap_or_default())?,
         };
         let mut recordings = self.data.recordings(self.split.into(), &array)?;
         if self.interferers {

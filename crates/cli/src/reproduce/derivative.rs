@@ -4,36 +4,20 @@ use anyhow::{Context, Result};
 use soundward::{
     Label, MicArray, PendingFile,
     lab::{
-        Dataset, Split,
+        Split,
         derivative::{Experiment, Report, Row, SNRS_DB, Scale, TrainingData},
-        fusion, plot,
+        plot,
     },
     metrics::{Cells, Detections},
     sim::Sounds,
 };
 
 use crate::{
-    common::{self, cell, note, say},
-    evaluate::{TestData, condition, describe},
+    models::crnn_model,
+    print::{note, say},
     progress::Running,
+    test_data::{TestData, condition, describe},
 };
-
-#[derive(clap::Subcommand)]
-pub enum Command {
-    /// Tables I and II and the figures of Pandey et al., with controls
-    Derivative(DerivativeArguments),
-    /// Tune and compare the ways of fusing a model's directions over time
-    Fusion(FusionArguments),
-}
-
-impl Command {
-    pub fn run(self) -> Result<()> {
-        match self {
-            Self::Derivative(arguments) => arguments.run(),
-            Self::Fusion(arguments) => arguments.run(),
-        }
-    }
-}
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum ScaleName {
@@ -44,7 +28,7 @@ enum ScaleName {
 }
 
 #[derive(clap::Args)]
-pub struct DerivativeArguments {
+pub struct Arguments {
     #[command(flatten)]
     data: TestData,
     /// The folder for models, logs, tables and figures. A stopped run resumes from it
@@ -69,8 +53,8 @@ pub struct DerivativeArguments {
     running: Running,
 }
 
-impl DerivativeArguments {
-    fn run(self) -> Result<()> {
+impl Arguments {
+    pub fn run(self) -> Result<()> {
         self.running.prepare()?;
         let (validation, test) = (
             self.data.recordings(Split::Validation, &MicArray::tau())?,
@@ -81,7 +65,7 @@ impl DerivativeArguments {
                 Some((sounds, held_out)) => {
                     (sounds.classes().to_vec(), TrainingData::Simulated(sounds, held_out), ScaleName::Small)
                 }
-                None => Dataset::open(&self.data.data).and_then(|dataset| {
+                None => self.data.dataset().and_then(|dataset| {
                     Ok((dataset.classes()?, TrainingData::Recorded(dataset), ScaleName::Paper))
                 })?,
             };
@@ -92,7 +76,7 @@ impl DerivativeArguments {
         if let Some(steps) = self.steps {
             (scale.recipe.fit.steps, scale.pretraining.fit.steps) = (steps, steps);
         }
-        let pretrained = self.pretrained.as_deref().map(common::crnn_model).transpose()?;
+        let pretrained = self.pretrained.as_deref().map(crnn_model).transpose()?;
         let experiment = Experiment {
             scale,
             data,
@@ -205,53 +189,4 @@ fn table(rows: &[Row]) -> String {
         }
     }
     text
-}
-
-#[derive(clap::Args)]
-pub struct FusionArguments {
-    /// A CRNN's model file, or `events`. Repeat it to compare networks
-    #[arg(long, value_name = "NAME|FILE", required = true)]
-    model: Vec<PathBuf>,
-    #[command(flatten)]
-    data: TestData,
-    /// The 100 ms frames that fusion may wait for [default: 30, or 0 for a causal model]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(..=600))]
-    lag: Option<u16>,
-}
-
-impl FusionArguments {
-    fn run(self) -> Result<()> {
-        let models = self.model.iter().map(|name| common::crnn_model(name)).collect::<Result<Vec<_>>>()?;
-        for (name, model) in self.model.iter().zip(&models) {
-            let [validation, test] = [Split::Validation, Split::Test]
-                .map(|split| self.data.recordings(split, &model.blueprint().array));
-            let (test, lag) = (
-                test?,
-                self.lag.map_or(if model.blueprint().network.body.causal { 0 } else { 30 }, usize::from),
-            );
-            let outcomes = fusion::compare(model, &validation?, &test, lag)?;
-            say!(
-                "{}: {}, true activity, waiting for at most {lag} frame(s).\n",
-                cell(&name.to_string_lossy()),
-                describe(&test)
-            );
-            say!(
-                "| Fusion | Error, moving | Error, static | P_d moving | P_d static | Settings from validation |\n|---|---|---|---|---|---|"
-            );
-            for outcome in outcomes {
-                let (moving, still) = (outcome.detections.moving(), outcome.detections.still());
-                say!(
-                    "| {} | {:.2}° | {:.2}° | {:.1} | {:.1} | {} |",
-                    outcome.method,
-                    moving.mean_error_deg(),
-                    still.mean_error_deg(),
-                    100.0 * moving.probability(),
-                    100.0 * still.probability(),
-                    serde_json::to_string(&outcome.fusion)?
-                );
-            }
-            say!("");
-        }
-        Ok(())
-    }
 }

@@ -169,7 +169,7 @@ pub struct Recordings {
 
 impl Recordings {
     /// The seed of the simulated test and validation sets.
-    pub const SEED: u64 = 6;
+    pub(crate) const SEED: u64 = 6;
 
     /// Keeps the labels, and simulates the audio with the default scene settings: the `i`-th class of
     /// the labels is the `i`-th of the sounds.
@@ -199,7 +199,7 @@ impl Recordings {
     }
 
     /// The label file of one.
-    pub fn label_file(&self, index: usize) -> &Path {
+    pub(crate) fn label_file(&self, index: usize) -> &Path {
         &self.entries[index].labels
     }
 

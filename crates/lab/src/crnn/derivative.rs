@@ -10,9 +10,9 @@ use soundward_salsa as salsa;
 use soundward_sim::SceneConfig;
 use soundward_track::{Fusion, Kalman};
 
+use super::evaluation::{Heard, hear};
 use crate::{
-    ChunkExamples, Chunks, Dataset, Error, FolderSounds, Heard, RecordedChunks, Recordings, SimulatedScenes,
-    fusion, hear,
+    ChunkExamples, Chunks, Dataset, Error, FolderSounds, RecordedChunks, Recordings, SimulatedScenes, fusion,
 };
 
 /// Clean, and the paper's two levels of white noise.
@@ -204,11 +204,7 @@ impl Experiment {
             let model = Model::load(&path)?;
             let same = (&model.blueprint().network, &model.blueprint().trained_on)
                 == (&blueprint.network, &blueprint.trained_on);
-            return if same {
-                Ok(model)
-            } else {
-                Err(Error::data(path, "it is from an experiment with other settings: use another folder"))
-            };
+            return if same { Ok(model) } else { Err(Error::other_experiment(path)) };
         }
         let mut session = session_for(name);
         let (model, _) = crnn::train(blueprint, recipe, &examples, start, &mut session)?;

@@ -1,0 +1,146 @@
+"""Whole jobs in Python, from file to file: libsndfile reads, soxr resamples, and h5py writes."""
+
+import itertools
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pyroomacoustics as pra
+import safetensors.torch
+import soundfile
+import soxr
+import torch
+
+import features
+import networks
+import rooms
+import scoring
+from commands import fresh
+from compare import Peers, Work, threads
+from features import Array
+from inputs import Case, positions
+
+
+def read(path: Path, rate: int) -> Array:
+    """Channels by frames. soxr's "HQ" is the least that keeps the band flat as far up as Soundward does."""
+    whole, own_rate = soundfile.read(path, dtype="int16")
+    audio = whole * np.float32(1 / 32768)
+    return np.ascontiguousarray((audio if own_rate == rate else soxr.resample(audio, own_rate, rate, "HQ")).T)
+
+
+def flush(path: Path) -> None:
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+
+
+def write_features(path: Path, values: torch.Tensor) -> None:
+    with h5py.File(path, "w") as file:
+        file["feature"] = values.numpy()
+
+
+def each_file(work: Path, case: str, job: Callable[[Path, Path], object]) -> Work:
+    """Many files get a thread each, and one file gets all the threads."""
+    files = sorted((work / case).iterdir()) if (work / case).is_dir() else [work / case]
+    torch.set_num_threads(1 if len(files) > 1 else threads())
+    pool = ThreadPoolExecutor(threads())
+
+    def do(file: Path, folder: Path) -> None:
+        with torch.inference_mode():
+            job(file, folder / file.stem)
+        flush(folder / file.stem)
+
+    def do_all() -> None:
+        folder = fresh(work)
+        folder.mkdir()
+        list(pool.map(do, files, itertools.repeat(folder)))
+
+    return do_all
+
+
+def salsa_lite(work: Path, case: str) -> Peers:
+    def job(file: Path, out: Path) -> None:
+        write_features(out, features.salsa_lite_in_torch(read(file, 24_000)))
+
+    return {"torch": each_file(work, case, job)}
+
+
+def mfcc(work: Path, case: str) -> Peers:
+    def job(file: Path, out: Path) -> None:
+        write_features(out, features.mfcc_in_torch(read(file, 16_000)))
+
+    return {"torch": each_file(work, case, job)}
+
+
+def tracker(work: Path, case: str) -> Peers:
+    """One direction for the whole clip, on as many points: far less than a track of each source."""
+    shape = Case.parse(case)
+    size = 2 * round(0.006 * shape.rate)
+
+    def job(file: Path, out: Path) -> None:
+        finder = pra.doa.SRP(positions(shape.channels).T, shape.rate, size, dim=3, n_grid=1000)
+        spectra = pra.transform.stft.analysis(read(file, shape.rate).T, size, size // 2, win=pra.hann(size))
+        finder.locate_sources(spectra.transpose(2, 1, 0), freq_range=[100, 7500])
+        out.write_text(str(finder.azimuth_recon))
+
+    # Its memory grows with the length times the square of the channels.
+    fits = shape.seconds * shape.channels**2 < 5000 and shape.files == 1
+    return {"pyroomacoustics": each_file(work, case, job)} if fits else {}
+
+
+srp_phat = gcc_phat = tracker
+
+
+def elevation(work: Path, case: str) -> Peers:
+    session = networks.onnx_session(networks.mlp(), torch.randn(100, 59), 1 if case.startswith("1000") else threads())
+
+    def job(file: Path, out: Path) -> None:
+        audio = read(file, 16_000)
+        spectra = torch.fft.rfft(torch.from_numpy(audio).unfold(1, 320, 160) * features.HAMMING, 384)
+        correlation = torch.fft.irfft(spectra[0] * spectra[1].conj()).roll(16, 1)[:, :33]
+        cues = torch.cat([*features.mfcc_in_torch(audio), correlation], 1)
+        angles = [session.run(None, {"features": batch.numpy()})[0] for batch in cues.split(2048)]
+        rows = (f"{index / 100},0,,,{angle:.1f},\n" for index, angle in enumerate(np.concatenate(angles).tolist()))
+        out.write_text("".join(rows))
+
+    return {"torch, ONNX Runtime": each_file(work, case, job)}
+
+
+def without_peer(_work: Path, _case: str) -> Peers:
+    return {}
+
+
+head_tracker = binaural = events = without_peer
+
+
+def simulate(work: Path, case: str) -> Peers:
+    """One still source for the whole scene, where Soundward has up to three, and half of them move."""
+    shape = Case.parse(case)
+    pra.constants.set("num_threads", threads())
+
+    def job() -> None:
+        (folder := fresh(work)).mkdir()
+        for index in range(shape.files):
+            sound = np.resize(read(work / "sounds/class0/0.wav", 24_000), int(24_000 * shape.seconds))
+            room = rooms.shoebox(0.5, (rooms.RECEIVER + rooms.TETRAHEDRON).T, 3, sound, rays=True)
+            room.simulate()
+            soundfile.write(out := folder / f"{index}.wav", room.mic_array.signals.T, 24_000, "FLOAT")
+            flush(out)
+
+    return {"pyroomacoustics": job}
+
+
+def score(work: Path, case: str) -> Peers:
+    folder = work / f"labels-{Case.parse(case).files}"
+    pairs = [(file, folder / "estimate" / file.name) for file in (folder / "reference").iterdir()]
+    return {"NumPy": lambda: scoring.f_score(pairs)}
+
+
+def import_weights(work: Path, _case: str) -> Peers:
+    def job() -> None:
+        safetensors.torch.save_file(torch.load(work / "salsa.ckpt", mmap=True)["state_dict"], out := fresh(work))
+        flush(out)
+
+    return {"torch": job}

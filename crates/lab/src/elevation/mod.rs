@@ -1,0 +1,9 @@
+//! The experiment of O'Dwyer, Bates and Boland.
+
+mod experiment;
+pub(crate) mod frames;
+pub(crate) mod preset;
+mod speech;
+
+pub use experiment::{Accuracy, Experiment, Outcome, PAPER, Room, SAMPLE_RATE_HZ, name};
+pub use speech::Speech;
