@@ -61,7 +61,7 @@ impl Tracker {
     fn close_step(&mut self, estimates: &mut Vec<Estimate>) -> Result<(), Error> {
         let time_s = self.step as f64 / LABEL_RATE_HZ as f64;
         self.step += 1;
-        self.search.close_step(self.sources.points.len());
+        self.search.close_step(&self.sources.points);
         let believable = self.health.close_step();
         if believable != Ok(true) {
             self.search.open_step();
@@ -122,7 +122,7 @@ impl Locator for Tracker {
                 _ => piece,
             };
             self.health.add(microphones);
-            self.framer.push(microphones, |frame| self.search.add(frame, &self.sources.points))?;
+            self.framer.push(microphones, |frame| self.search.add(frame))?;
             self.received += (piece.len() / channels) as u64;
             if self.received == self.step_end() {
                 self.close_step(estimates)?;

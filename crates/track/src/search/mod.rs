@@ -8,6 +8,7 @@ use correlation::Correlation;
 use fearless_simd::{Level, dispatch, prelude::*};
 pub(crate) use grid::Grid;
 use num_complex::Complex32;
+use soundward_core::LABEL_RATE_HZ;
 use soundward_dsp::{
     Frame, PlaneWaves, Spectrum,
     vector::{LANES, Lanes},
@@ -35,8 +36,10 @@ enum Engine {
 #[derive(Clone)]
 pub(crate) struct Search {
     spectrum: Spectrum,
-    /// Bins × channels.
+    /// The frames of this time step × bins × channels.
     heard: Vec<Complex32>,
+    frames: usize,
+    frame_length: usize,
     channels: usize,
     engine: Engine,
     pub evidence: Evidence,
@@ -45,10 +48,13 @@ pub(crate) struct Search {
 impl Search {
     pub fn new(config: &TrackerConfig, waves: &PlaneWaves, grid: &Grid) -> Self {
         let (size, bins, channels) = (config.window(), config.bins(), waves.channels());
+        let most_frames = 2 + config.sample_rate_hz as usize / LABEL_RATE_HZ / (size / 2);
         let map = Lanes::zeros(grid.directions.len());
         Self {
             spectrum: Spectrum::new(&window::hann(size), size, bins.clone(), channels),
-            heard: vec![Complex32::ZERO; bins.len() * channels],
+            heard: vec![Complex32::ZERO; most_frames * bins.len() * channels],
+            frames: 0,
+            frame_length: bins.len() * channels,
             channels,
             engine: match config.method {
                 Method::GccPhat => Engine::Correlation(Correlation::new(config, waves, grid)),
@@ -58,11 +64,12 @@ impl Search {
         }
     }
 
-    /// `sources` has the grid point of each known source.
-    pub fn add(&mut self, frame: Frame, sources: &[usize]) {
+    pub fn add(&mut self, frame: Frame) {
+        let heard = &mut self.heard[self.frames * self.frame_length..][..self.frame_length];
+        self.frames += 1;
         dispatch!(Level::new(), simd => {
             self.spectrum.transform(frame);
-            for (vector, heard) in self.heard.chunks_mut(LANES * self.channels).enumerate() {
+            for (vector, heard) in heard.chunks_mut(LANES * self.channels).enumerate() {
                 for channel in 0..self.channels {
                     let (re, im) = self.spectrum.bins(simd, channel, vector);
                     for ((bin, &re), &im) in heard.chunks_exact_mut(self.channels).zip(re.as_slice()).zip(im.as_slice()) {
@@ -71,22 +78,24 @@ impl Search {
                 }
             }
         });
-        match &mut self.engine {
-            Engine::Steered(engine) => engine.add(&mut self.heard, sources, &mut self.evidence),
-            Engine::Correlation(engine) => engine.add(&self.heard),
-        }
     }
 
-    /// Completes the evidence of a time step.
-    pub fn close_step(&mut self, sources: usize) {
-        if let Engine::Correlation(engine) = &mut self.engine {
-            engine.close_step(&mut self.evidence.unexplained);
-            self.evidence
-                .own
-                .iter_mut()
-                .take(sources)
-                .for_each(|own| own.copy_from_slice(&self.evidence.unexplained));
+    /// Weighs the frames of a time step. `sources` has the grid point of each known source.
+    pub fn close_step(&mut self, sources: &[usize]) {
+        let heard = &mut self.heard[..std::mem::take(&mut self.frames) * self.frame_length];
+        let Evidence { unexplained, own } = &mut self.evidence;
+        match &mut self.engine {
+            Engine::Steered(engine) if engine.is_likelihood() => {
+                return engine.add_likelihoods(heard, sources, &mut self.evidence);
+            }
+            Engine::Steered(engine) => engine.add_powers(heard, unexplained),
+            Engine::Correlation(engine) => {
+                heard.chunks_exact(self.frame_length).for_each(|frame| engine.add(frame));
+                engine.close_step(unexplained);
+            }
         }
+        // With these methods, no source claims its share.
+        own.iter_mut().take(sources.len()).for_each(|own| own.copy_from_slice(unexplained));
     }
 
     pub fn open_step(&mut self) {
@@ -98,7 +107,7 @@ impl Search {
     }
 
     pub fn reset(&mut self) {
-        self.close_step(0);
+        self.frames = 0;
         self.open_step();
         if let Engine::Steered(engine) = &mut self.engine {
             engine.reset();

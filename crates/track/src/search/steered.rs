@@ -9,7 +9,7 @@ use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 use num_complex::{Complex, Complex32};
 use soundward_dsp::{
     PlaneWaves,
-    vector::{LANES, Lanes, flat, ln},
+    vector::{LANES, Lanes, flat, flat_mut, ln},
 };
 
 use super::{Evidence, Grid};
@@ -88,23 +88,47 @@ impl Steered {
         self.frames = 0.0;
     }
 
-    /// `heard` is bins × channels, and is used up.
-    pub fn add(&mut self, heard: &mut [Complex32], sources: &[usize], evidence: &mut Evidence) {
-        self.frames = RECENT_FRAMES.min(self.frames + 1.0);
+    pub fn is_likelihood(&self) -> bool {
+        !self.whiteners.is_empty()
+    }
+
+    /// `heard` is frames × bins × channels, and is used up. Each bin takes all its frames in turn,
+    /// so that its waves stay in the cache.
+    pub fn add_likelihoods(&mut self, heard: &mut [Complex32], sources: &[usize], evidence: &mut Evidence) {
+        let (bins, channels) = (self.recent.len(), self.channels);
         dispatch!(Level::new(), simd => {
-            for (bin, heard) in heard.chunks_exact_mut(self.channels).enumerate() {
-                let power: f32 = heard.iter().map(Complex32::norm_sqr).sum();
-                self.recent[bin] += (power - self.recent[bin]) / self.frames;
-                let rise = power / self.recent[bin].max(1e-14);
-                if self.whiteners.is_empty() {
-                    prepare(heard, &[], bin);
-                    self.add_power(simd, bin, heard, sources.len(), evidence);
-                } else if rise > 1.0 {
-                    let background = self.background(bin, heard);
-                    self.add_likelihood(simd, bin, heard, [rise, background], sources, evidence);
+            for bin in 0..bins {
+                for (frame, heard) in heard.chunks_exact_mut(channels).skip(bin).step_by(bins).enumerate() {
+                    let power: f32 = heard.iter().map(Complex32::norm_sqr).sum();
+                    self.recent[bin] += (power - self.recent[bin]) / RECENT_FRAMES.min(self.frames + (1 + frame) as f32);
+                    let rise = power / self.recent[bin].max(1e-14);
+                    if rise > 1.0 {
+                        let background = self.background(bin, heard);
+                        self.add_likelihood(simd, bin, heard, [rise, background], sources, evidence);
+                    }
                 }
             }
         });
+        self.frames = RECENT_FRAMES.min(self.frames + (heard.len() / (bins * channels)) as f32);
+    }
+
+    /// The same for SRP-PHAT, into an empty map.
+    pub fn add_powers(&mut self, heard: &mut [Complex32], map: &mut [Lanes]) {
+        let (bins, channels) = (self.recent.len(), self.channels);
+        dispatch!(Level::new(), simd => {
+            for bin in 0..bins {
+                for heard in heard.chunks_exact_mut(channels).skip(bin).step_by(bins) {
+                    prepare(heard, &[], bin);
+                    self.match_all(simd, bin, heard);
+                    map.iter_mut().zip(&self.scores).for_each(|(sum, score)| sum.store(sum.load(simd) + score.load(simd)));
+                }
+            }
+        });
+        // Low frequencies match every direction alike, which is no evidence for any.
+        let whole = flat(&map[..map.len() - 1]);
+        let usual = whole.iter().sum::<f32>() / whole.len() as f32
+            + POWER_MARGIN * (heard.len() / channels) as f32 / channels as f32;
+        flat_mut(map).iter_mut().for_each(|sum| *sum = (*sum - usual) * channels as f32 / 4.0);
     }
 
     /// Prepares a bin, and returns the likelihood ratio of its likeliest background to the usual one.
@@ -144,30 +168,6 @@ impl Steered {
             }
             let (re, im) = (sums[0] + sums[1], sums[2] - sums[3]);
             score.store(re.mul_add(re, im * im));
-        }
-    }
-
-    #[inline(always)]
-    fn add_power<S: Simd>(
-        &mut self,
-        simd: S,
-        bin: usize,
-        heard: &[Complex32],
-        sources: usize,
-        evidence: &mut Evidence,
-    ) {
-        self.match_all(simd, bin, heard);
-        // Low frequencies match every direction alike, which is no evidence for any.
-        let mut total = f32x16::splat(simd, 0.0);
-        for score in &self.scores[..self.scores.len() - 1] {
-            total += score.load(simd);
-        }
-        let usual = total.reduce_sum() / ((self.scores.len() - 1) * LANES) as f32
-            + POWER_MARGIN / self.channels as f32;
-        for map in evidence.own.iter_mut().take(sources).chain([&mut evidence.unexplained]) {
-            for (sum, score) in map.iter_mut().zip(&self.scores) {
-                sum.store((score.load(simd) - usual).mul_add(self.channels as f32 / 4.0, sum.load(simd)));
-            }
         }
     }
 
