@@ -267,6 +267,13 @@ fn straight_ahead_of_a_symmetric_head_the_dry_source_settles_it() {
     );
     let (mut dry, intended) = (vec![0.0; 8_000], Direction::from_degrees(0.0, 20.0));
     Convolver::new(&noise(8_000), 60).add_to(&noise(60), &mut dry);
+    let mut other = vec![0.0; dry.len()];
+    Convolver::new(&dry, 40).add_to(&noise(100)[60..], &mut other);
+    let (audio, other) = (render(&waves, &dry, |_| intended), Audio::new(other, 1, RATE_HZ).unwrap());
+    assert_eq!(
+        check.check(&audio, Some(&other), intended).unwrap(),
+        check.check(&audio, None, intended).unwrap()
+    );
     for (azimuth, expected) in [(0.0, &[][..]), (180.0, &[Fault::FrontForBack])] {
         let audio = render(&waves, &dry, |_| Direction::from_degrees(azimuth, 20.0));
         assert_eq!(

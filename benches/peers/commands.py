@@ -42,6 +42,15 @@ JOBS = {
         ["1x0.5s", "1x600s", "100x4s"],
     ),
     "score": ("score {work}/labels-{files}/reference {work}/labels-{files}/estimate", ["1x60s", "1000x60s"]),
+    "decode": ("features binaural {input} --cues ild --sample-rate {kilohertz}000 --out {out}", TWO[1:3]),
+    "train_mlp": (
+        "train elevation --preset tuned --hrtf {work}/head.sofa --sounds {work}/sounds --steps {files} --out {out}",
+        ["1000x0s"],
+    ),
+    "train_crnn": (
+        "train crnn --preset paper --array tau --sounds {work}/sounds --batch-size 2 --steps {files} --out {out}",
+        ["12x0s"],
+    ),
     "import_weights": ("import {work}/salsa.ckpt --scaler {work}/scaler.h5 --out {out}", ["1x0s"]),
 }
 
@@ -49,7 +58,8 @@ JOBS = {
 def time_command(job: str, case: str, work: Path, count: int) -> tuple[float, float]:
     """Returns the median seconds and the peak memory in MB."""
     files, seconds, *channels = re.findall(r"\d+(?:\.\d+)?", case)
-    names = {"input": work / case, "files": files, "seconds": seconds, "work": work}
+    names: dict[str, object] = {"input": work / case, "files": files, "seconds": seconds, "work": work}
+    names["kilohertz"] = channels[-1] if channels else ""
     array = work / f"{channels[0]}.toml" if channels else None
     command = [str(ROOT / "target/release/soundward"), "--threads", str(count)]
     times: list[float] = []

@@ -10,6 +10,7 @@ import h5py
 import numpy as np
 import pyroomacoustics as pra
 import safetensors.torch
+import scipy.signal
 import soundfile
 import soxr
 import torch
@@ -93,14 +94,17 @@ def tracker(work: Path, case: str) -> Peers:
 srp_phat = gcc_phat = tracker
 
 
+def frame_cues(audio: Array) -> torch.Tensor:
+    spectra = torch.fft.rfft(torch.from_numpy(audio).unfold(1, 320, 160) * features.HAMMING, 384)
+    correlation = torch.fft.irfft(spectra[0] * spectra[1].conj()).roll(16, 1)[:, :33]
+    return torch.cat([*features.mfcc_in_torch(audio), correlation], 1)
+
+
 def elevation(work: Path, case: str) -> Peers:
     session = networks.onnx_session(networks.mlp(), torch.randn(100, 59), 1 if case.startswith("1000") else threads())
 
     def job(file: Path, out: Path) -> None:
-        audio = read(file, 16_000)
-        spectra = torch.fft.rfft(torch.from_numpy(audio).unfold(1, 320, 160) * features.HAMMING, 384)
-        correlation = torch.fft.irfft(spectra[0] * spectra[1].conj()).roll(16, 1)[:, :33]
-        cues = torch.cat([*features.mfcc_in_torch(audio), correlation], 1)
+        cues = frame_cues(read(file, 16_000))
         angles = [session.run(None, {"features": batch.numpy()})[0] for batch in cues.split(2048)]
         rows = (f"{index / 100},0,,,{angle:.1f},\n" for index, angle in enumerate(np.concatenate(angles).tolist()))
         out.write_text("".join(rows))
@@ -142,5 +146,35 @@ def import_weights(work: Path, _case: str) -> Peers:
     def job() -> None:
         safetensors.torch.save_file(torch.load(work / "salsa.ckpt", mmap=True)["state_dict"], out := fresh(work))
         flush(out)
+
+    return {"torch": job}
+
+
+def decode(work: Path, case: str) -> Peers:
+    """Only reads, where Soundward also computes and writes the cheapest cue."""
+    return {"soundfile": lambda: soundfile.read(work / case, dtype="float32")}
+
+
+def train_mlp(_work: Path, case: str) -> Peers:
+    """Each step renders its 512 frames in one piece, which is cheaper than Soundward's short excerpts."""
+    step, sound, response = networks.mlp_step(512)["PyTorch"], features.noise(1, 82_080), features.noise(2, 150)
+
+    def job() -> None:
+        for _ in range(Case.parse(case).files):
+            frame_cues(scipy.signal.oaconvolve(sound, response, axes=1))
+            step()
+
+    return {"torch": job}
+
+
+def train_crnn(_work: Path, case: str) -> Peers:
+    """The steps and the features, the scaler's too, where Soundward also simulates the scenes."""
+    step, chunk = networks.crnn_step(64, 2)["PyTorch"], features.noise(4, 8 * 24_000)
+
+    def job() -> None:
+        for _ in range(256 + 2 * Case.parse(case).files):
+            features.salsa_lite_in_torch(chunk)
+        for _ in range(Case.parse(case).files):
+            step()
 
     return {"torch": job}

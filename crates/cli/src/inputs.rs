@@ -16,7 +16,7 @@ pub fn array(name: &Path) -> Result<MicArray> {
         Some(array) => Ok(array),
         None if is_ambix(name) => bail!("Ambisonics works with the tracker and the simulator, but not here"),
         None if !name.exists() => bail!(
-            "{}: no such array file, and the built-in arrays are {}",
+            "{}: no such array file, and the built-in arrays are {} and ambix",
             name.display(),
             Vec::from_iter(MicArray::preset_names()).join(", ")
         ),

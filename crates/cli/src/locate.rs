@@ -18,6 +18,7 @@ use crate::{
     methods::{DetectionArguments, SphereArguments, TrackerArguments},
     models::AnyModel,
     print::note,
+    progress::{catch_interrupt, is_interrupted},
     raw::RawArguments,
     rows::{Format, Rows},
 };
@@ -241,11 +242,19 @@ impl Arguments {
             fresh.drain(..).filter(|_| !self.summary).try_for_each(|estimate| rows.estimate(&estimate))?;
             if self.is_live() { rows.flush() } else { Ok(()) }
         };
-        reader.stream(locator.sample_rate_hz(), |block| {
+        // Ctrl-C is how a live run ends, and must not lose what is only written at the end.
+        if self.is_live() && (self.summary || self.plot.is_some()) {
+            catch_interrupt(|| true)?;
+        }
+        let streamed = reader.stream(locator.sample_rate_hz(), |block| {
+            ensure!(!is_interrupted(), "interrupted");
             locator.push(block, &mut fresh).map_err(Into::into).with_context(name)?;
             spectrogram.iter_mut().try_for_each(|spectrogram| spectrogram.push(block))?;
             Ok::<_, anyhow::Error>(report(&mut fresh)?)
-        })?;
+        });
+        if !is_interrupted() {
+            streamed?;
+        }
         locator.finish(&mut fresh).map_err(Into::into).with_context(name)?;
         report(&mut fresh)?;
         if let Some((picture, spectrogram)) = self.plot.as_ref().zip(spectrogram) {

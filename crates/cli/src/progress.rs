@@ -21,6 +21,19 @@ static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 /// Runs that have taken a step, and so have something to save.
 static RUNNING: AtomicUsize = AtomicUsize::new(0);
 
+/// Makes the first Ctrl-C only set [`is_interrupted`], if there is then something to finish.
+pub fn catch_interrupt(has_work: fn() -> bool) -> Result<()> {
+    Ok(ctrlc::set_handler(move || {
+        if INTERRUPTED.swap(true, Ordering::Relaxed) || !has_work() {
+            std::process::exit(130);
+        }
+    })?)
+}
+
+pub fn is_interrupted() -> bool {
+    INTERRUPTED.load(Ordering::Relaxed)
+}
+
 pub fn bar(length: usize) -> ProgressBar {
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} {msg} {eta} left")
         .unwrap_or(ProgressStyle::default_bar());
@@ -42,11 +55,7 @@ impl Running {
     /// Checks the device, and makes Ctrl-C save first. A second Ctrl-C stops at once.
     pub fn prepare(&self) -> Result<()> {
         self.device.device()?;
-        Ok(ctrlc::set_handler(|| {
-            if INTERRUPTED.swap(true, Ordering::Relaxed) || RUNNING.load(Ordering::Relaxed) == 0 {
-                std::process::exit(130);
-            }
-        })?)
+        catch_interrupt(|| RUNNING.load(Ordering::Relaxed) > 0)
     }
 
     /// Keeps `MODEL.checkpoint`, `MODEL.log.csv` and `MODEL.curves.png` beside a model.
@@ -102,7 +111,7 @@ impl Reporter {
                 note(format_args!("warning: the log was not written: {error}"));
             }
         }
-        if !INTERRUPTED.load(Ordering::Relaxed) {
+        if !is_interrupted() {
             return ControlFlow::Continue(());
         }
         bar.suspend(|| note("saving a checkpoint: the same command resumes from it"));

@@ -65,6 +65,14 @@ impl Arguments {
             .map(usize::from)
             .or(highest)
             .context("the reference has no labels, so its classes are unknown: pass --classes")?;
+        let mut estimates = files.iter().flat_map(|([_, estimate], _)| estimate).peekable();
+        if classes > 1
+            && !self.ignore_classes
+            && estimates.peek().is_some()
+            && estimates.all(|label| label.class == 0)
+        {
+            note("note: every estimate is of class 0; to score a tracker, use --metric pd --ignore-classes");
+        }
         let (metric, name) = match self.metric {
             MetricName::Dcase2021 => (Metric::Dcase2021, "DCASE 2021, micro average"),
             MetricName::Dcase2022 => (Metric::Dcase2022, "DCASE 2022/2023, macro average"),

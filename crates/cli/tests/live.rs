@@ -94,3 +94,26 @@ fn a_folder_is_tracked_scored_and_plotted() {
     folder.refuses("locate talk.wav", "--array respeaker-usb, --array respeaker-xvf3800");
     folder.refuses("locate - --array tau", "standard input: the file is empty");
 }
+
+#[test]
+#[cfg(unix)]
+fn an_interrupted_live_run_still_prints_its_summary() {
+    let folder = Folder::new();
+    let audio = folder.hiss("ears.wav", 2, 16_000, 160_000);
+    let bytes: Vec<u8> = audio.samples().iter().flat_map(|sample| sample.to_le_bytes()).collect();
+    let mut command =
+        folder.command("locate - --model binaural --sample-rate 16000 --encoding f32 --summary");
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    // This is far more than a pipe holds, so the run is under way once it is written.
+    child.stdin.as_mut().unwrap().write_all(&bytes).unwrap();
+    assert!(
+        std::process::Command::new("sh")
+            .arg("-c")
+            .arg(format!("kill -INT {}", child.id()))
+            .status()
+            .unwrap()
+            .success()
+    );
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success() && String::from_utf8_lossy(&output.stdout).contains("start_s"));
+}

@@ -54,11 +54,17 @@ impl std::fmt::Display for Ambiguity {
             |direction: &Direction| direction.vector().map(|axis| (axis * 100.0).round() / 100.0 + 0.0);
         match self {
             Self::None => write!(formatter, "none"),
-            Self::Mirror { normal } => write!(
-                formatter,
-                "the array is flat and hears both its sides alike, so sources are put on the side of {:?}",
-                rounded(normal)
-            ),
+            Self::Mirror { normal } => {
+                let side = if normal.angle_to_deg(Direction::UP) < 1.0 {
+                    "above it".into()
+                } else {
+                    format!("on the side of {:?}", rounded(normal))
+                };
+                write!(
+                    formatter,
+                    "the array is flat and hears both its sides alike, so sources are put {side}"
+                )
+            }
             Self::Cone { axis } => write!(
                 formatter,
                 "the array is a line and hears only the angle to {:?}, so sources are put on one side of it",

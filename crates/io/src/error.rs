@@ -34,7 +34,9 @@ pub enum Cause {
     Truncated { declared: u64, found: u64 },
     #[error("not a readable {format} file: {reason}")]
     Malformed { format: &'static str, reason: String },
-    #[error("it is not WAV, and raw PCM needs its sample rate and encoding to be given")]
+    #[error(
+        "it is not WAV, and raw PCM needs its sample rate and encoding to be given (--sample-rate and --encoding)"
+    )]
     RawFormat,
     #[error("{0} is not supported")]
     Unsupported(String),

@@ -54,6 +54,8 @@ pub struct Arguments {
     /// The table's rows, such as gfe,mfcc+ccf [default: the paper's six]
     #[arg(long, value_name = "SETS", value_delimiter = ',', value_parser = cue_set)]
     features: Vec<CueSet>,
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
     #[command(flatten)]
     running: Running,
 }
@@ -151,6 +153,7 @@ impl Arguments {
                 PresetName::Paper => ElevationPreset::Paper,
             },
             steps: self.steps.or(self.quick.then_some(QUICK_STEPS)),
+            seed: self.seed,
             test_clips: if self.quick { 1 } else { 5 },
             folder: self.out.clone(),
         })

@@ -160,6 +160,8 @@ pub struct Experiment {
     pub preset: ElevationPreset,
     /// Replaces the preset's most steps.
     pub steps: Option<usize>,
+    /// Decides the first weights and the training excerpts.
+    pub seed: u64,
     /// Test clips from each direction.
     pub test_clips: usize,
     /// Finished models are kept here, and are not trained again.
@@ -246,10 +248,10 @@ impl Experiment {
             cues.clone(),
             self.speech.training.clone(),
             Some(&self.speech.validation),
-            0,
+            self.seed,
         )?;
         let mut recipe = self.preset.recipe(&frames);
-        recipe.fit.steps = self.steps.unwrap_or(recipe.fit.steps);
+        (recipe.fit.steps, recipe.fit.seed) = (self.steps.unwrap_or(recipe.fit.steps), self.seed);
         if cues.width() == 1 && self.preset == ElevationPreset::Tuned {
             // A curve of one number is learnt at once.
             recipe.fit.steps = recipe.fit.steps.div_ceil(10);

@@ -60,10 +60,13 @@ impl fmt::Display for Fault {
             }
             Self::OtherHead => write!(
                 out,
-                "no direction of this head fits: it may have another head, a room, a second source or distortion"
+                "no direction of this head fits: it may have another head, a room, a second source (as from stereo input) or distortion"
             ),
             Self::Undecided => {
-                write!(out, "other directions fit as well: give the dry source, or render noise")
+                write!(
+                    out,
+                    "other directions fit as well: give the very sound that was rendered as the source, or render noise"
+                )
             }
             Self::SwappedEars => write!(out, "the ears are swapped"),
             Self::MirroredAzimuth => {

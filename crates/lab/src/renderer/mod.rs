@@ -17,6 +17,8 @@ use crate::Error;
 
 /// Audio at a higher rate is resampled to this.
 const MAX_RATE_HZ: u32 = 48_000;
+/// A dry sound that leaves the spectrum rougher than this is not what was rendered, and is not used.
+const MAX_UNEXPLAINED: f32 = 0.06;
 
 /// What one stretch of a rendered file turned out to be.
 #[derive(Clone, Debug, PartialEq)]
@@ -64,6 +66,9 @@ impl RendererCheck {
             Err(fault) => return Ok(Finding { heard: None, error_deg: None, faults: vec![fault] }),
         };
         let found = self.search.find(&self.analysis, &heard, intended, self.tolerance_deg);
+        if dry.is_some() && found.roughness > MAX_UNEXPLAINED {
+            return self.check(rendered, None, intended);
+        }
         let faults = fault::name(&found, intended, self.search.elevation_range_deg, self.tolerance_deg);
         let is_clamped = faults.iter().any(|fault| matches!(fault, Fault::ElevationClamped { .. }));
         let heard = ((is_clamped || !found.is_tied) && faults != [Fault::OtherHead]).then(|| found.heard());

@@ -35,6 +35,8 @@ pub(super) struct Fit {
     pub offsets: Offsets,
     /// From 0 to 1: how far the ears' ratio is from the head's.
     pub misfit: f32,
+    /// Of the sound's spectrum, or of what is left of it beside the dry sound's.
+    pub roughness: f32,
     /// Lower is better.
     score: f32,
     /// Another direction, beyond the tolerance, explains it as well. Of those, this is the nearest to the intended.
@@ -142,7 +144,7 @@ fn fit(
         let score = (misfit + EXACT).ln()
             + SHAPE_WEIGHT * (shape + EXACT).ln()
             + EXTRA_CAUSE * f32::from(causes + u8::from(swapped));
-        Fit { direction, swapped, offsets, misfit, score, is_tied: false }
+        Fit { direction, swapped, offsets, misfit, roughness: shape, score, is_tied: false }
     };
     let (plain, offset) = (with(Offsets::default(), 0), with(offsets(analysis, &residuals, total), 1));
     if offset.score < plain.score { offset } else { plain }
