@@ -4,7 +4,7 @@ use rand::Rng;
 use soundward::{
     Audio, Direction, Estimate, Head, MicArray, Orientation, Receiver,
     binaural::interaural,
-    dsp::{Convolver, PlaneWaves},
+    dsp::{Convolver, PlaneWaves, resample},
     elevation::sphere::Model,
     lab::renderer::{Fault, RendererCheck},
     seeded,
@@ -274,6 +274,13 @@ fn straight_ahead_of_a_symmetric_head_the_dry_source_settles_it() {
         check.check(&audio, Some(&other), intended).unwrap(),
         check.check(&audio, None, intended).unwrap()
     );
+    // The rendering has no treble but its own rounding, which is the same in both ears.
+    let dull = resample(&Audio::new(dry.clone(), 1, RATE_HZ).unwrap(), 8_000).unwrap().into_owned();
+    let rounded =
+        changed(&render(&waves, resample(&dull, RATE_HZ).unwrap().samples(), |_| intended), |ears| {
+            ears.iter_mut().flatten().for_each(|sample| *sample = (*sample * 32_768.0).round() / 32_768.0)
+        });
+    assert_eq!(check.check(&rounded, Some(&dull), intended).unwrap().faults, []);
     for (azimuth, expected) in [(0.0, &[][..]), (180.0, &[Fault::FrontForBack])] {
         let audio = render(&waves, &dry, |_| Direction::from_degrees(azimuth, 20.0));
         assert_eq!(

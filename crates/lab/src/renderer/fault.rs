@@ -119,17 +119,17 @@ pub(super) fn name(
     .into_iter()
     .filter_map(|(is_there, fault)| is_there.then_some(fault))
     .collect();
-    if fit.direction.angle_to_deg(intended) > tolerance_deg {
-        let named = misplacement(fit.direction, intended, elevation_range_deg, tolerance_deg)
-            .unwrap_or(vec![Fault::Misplaced]);
-        // Of an undecided direction, only the side and what the head's range alone shows are certain.
-        let is_on_side =
-            (fit.direction.angle_to_deg(Direction::LEFT) - intended.angle_to_deg(Direction::LEFT)).abs()
-                <= tolerance_deg;
-        let is_certain = |fault: &Fault| {
-            !fit.is_tied || !is_on_side || matches!(fault, Fault::ElevationClamped { by_the_head: true, .. })
-        };
-        faults.extend(named.into_iter().filter(is_certain));
+    let side_deg = |direction: Direction| direction.angle_to_deg(Direction::LEFT);
+    if fit.is_tied && (side_deg(fit.direction) - side_deg(intended)).abs() <= tolerance_deg {
+        // Of an undecided direction on the right side, only what the head's range shows is certain.
+        let at_deg = intended.elevation_deg().clamp(elevation_range_deg[0], elevation_range_deg[1]);
+        let clamped = Fault::ElevationClamped { at_deg: at_deg.round() + 0.0, by_the_head: true };
+        faults.extend(((at_deg - intended.elevation_deg()).abs() > tolerance_deg).then_some(clamped));
+    } else if fit.direction.angle_to_deg(intended) > tolerance_deg {
+        faults.extend(
+            misplacement(fit.direction, intended, elevation_range_deg, tolerance_deg)
+                .unwrap_or(vec![Fault::Misplaced]),
+        );
     }
     faults
 }

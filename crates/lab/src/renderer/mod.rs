@@ -70,8 +70,7 @@ impl RendererCheck {
             return self.check(rendered, None, intended);
         }
         let faults = fault::name(&found, intended, self.search.elevation_range_deg, self.tolerance_deg);
-        let is_clamped = faults.iter().any(|fault| matches!(fault, Fault::ElevationClamped { .. }));
-        let heard = ((is_clamped || !found.is_tied) && faults != [Fault::OtherHead]).then(|| found.heard());
+        let heard = (!found.is_tied && faults != [Fault::OtherHead]).then(|| found.heard());
         Ok(Finding { heard, error_deg: heard.map(|heard| heard.angle_to_deg(intended)), faults })
     }
 }

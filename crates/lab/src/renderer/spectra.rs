@@ -10,9 +10,9 @@ use crate::Error;
 const TOP_HZ: f32 = 16_000.0;
 /// Bins in a band, which is then 60 to 125 Hz wide.
 const BAND_BINS: usize = 8;
-/// A sound needs this many bands within 50 dB of its loudest.
+/// A sound needs this many bands within 55 dB of its loudest.
 const MIN_BANDS: usize = 8;
-const RANGE_NEPERS: f32 = 5.76;
+const RANGE_NEPERS: f32 = 6.33;
 
 /// The transform and its bands.
 pub(super) struct Analysis {
@@ -52,6 +52,18 @@ impl Analysis {
         left.zip(right)
             .take(self.bands)
             .map(move |(left, right)| left.iter().zip(right).fold(Covariance::default(), add))
+    }
+
+    /// Bands far under the loudest get no weight: they hold only rounding, which is alike in both
+    /// ears where the ears are.
+    fn filled_bands(&self, audio: &Audio) -> Result<Vec<Band>, Error> {
+        let mut bands: Vec<_> = self.pool(audio)?.iter().map(|sum| sum.band(4.0)).collect();
+        let loudest = bands.iter().fold(f32::MIN, |loudest, band| loudest.max(band.level));
+        bands
+            .iter_mut()
+            .filter(|band| band.level < loudest - RANGE_NEPERS)
+            .for_each(|band| band.weight = 0.0);
+        Ok(bands)
     }
 
     /// The sum over the frames, each scaled in each band to the fourth root of its power, so that a
@@ -141,13 +153,12 @@ impl Heard {
         rendered: &Audio,
         dry: Option<&Audio>,
     ) -> Result<Result<Self, Fault>, Error> {
-        let mut bands: Vec<_> = analysis.pool(rendered)?.iter().map(|sum| sum.band(4.0)).collect();
-        let loudest = bands.iter().fold(f32::MIN, |loudest, band| loudest.max(band.level));
-        let wide = bands.iter().filter(|band| band.level > loudest - RANGE_NEPERS).count() >= MIN_BANDS;
+        let mut bands = analysis.filled_bands(rendered)?;
+        let wide = bands.iter().filter(|band| band.weight > 0.0).count() >= MIN_BANDS;
         for (band, dry) in
-            bands.iter_mut().zip(dry.map(|dry| analysis.pool(dry)).transpose()?.into_iter().flatten())
+            bands.iter_mut().zip(dry.map(|dry| analysis.filled_bands(dry)).transpose()?.into_iter().flatten())
         {
-            band.level -= dry.band(4.0).level;
+            (band.level, band.weight) = (band.level - dry.level, band.weight * dry.weight);
         }
         Ok(match [0, 1].map(|ear| is_flat(&Vec::from_iter(rendered.channel(ear)))) {
             [true, true] => Err(Fault::Silent),
