@@ -2,13 +2,16 @@
 
 import io
 import itertools
+from typing import TYPE_CHECKING
 
-import onnxruntime
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from compare import Peers, Work, threads
+
+if TYPE_CHECKING:
+    import onnxruntime
 
 
 def convolution(inputs: int, outputs: int, size: int) -> list[nn.Module]:
@@ -57,7 +60,10 @@ def mlp() -> nn.Module:
 
 def onnx_session(
     network: nn.Module, features: Tensor, count: int, any_batch: bool = True
-) -> onnxruntime.InferenceSession:
+) -> "onnxruntime.InferenceSession":
+    # After torch, whose C++ library may be newer than the one that this would load.
+    import onnxruntime
+
     exported, axes = io.BytesIO(), {"features": {0: "batch"}} if any_batch else None
     torch.onnx.export(network.eval(), (features,), exported, input_names=["features"], dynamic_axes=axes, dynamo=False)
     options = onnxruntime.SessionOptions()

@@ -1,6 +1,7 @@
 //! General matrix products, by `gemm`.
 
 use gemm::Parallelism;
+use rayon::prelude::*;
 
 /// Products smaller than this many multiply-adds are not worth a second thread.
 const PARALLEL_WORK: usize = 1 << 24;
@@ -39,16 +40,29 @@ pub fn multiply(a: Matrix, b: Matrix, output: &mut [f32]) {
     run(a, b, output, true);
 }
 
-#[allow(unsafe_code)]
+/// Each thread takes rows of its own, which beats `gemm`'s sharing: that waits at every panel.
 fn run(a: Matrix, b: Matrix, output: &mut [f32], add: bool) {
     let ([rows, depth], columns) = (a.shape, b.shape[1]);
-    assert!(b.rows() == depth && output.len() == rows * columns);
     let threads = rayon::current_num_threads();
-    let parallelism = if threads > 1 && rows * depth * columns >= PARALLEL_WORK {
-        Parallelism::Rayon(threads)
-    } else {
-        Parallelism::None
-    };
+    if threads == 1 || rows * depth * columns < PARALLEL_WORK {
+        return run_alone(a, b, output, add);
+    }
+    assert!(output.len() == rows * columns);
+    let share = rows.div_ceil(threads);
+    output.par_chunks_mut(share * columns).enumerate().for_each(|(part, output)| {
+        let rows = Matrix {
+            values: &a.values[part * share * a.strides[0]..],
+            shape: [output.len() / columns, depth],
+            ..a
+        };
+        run_alone(rows, b, output, add);
+    });
+}
+
+#[allow(unsafe_code)]
+fn run_alone(a: Matrix, b: Matrix, output: &mut [f32], add: bool) {
+    let ([rows, depth], columns) = (a.shape, b.shape[1]);
+    assert!(b.rows() == depth && output.len() == rows * columns);
     let ([a_row, a_column], [b_row, b_column]) =
         (a.strides.map(|s| s as isize), b.strides.map(|s| s as isize));
     // SAFETY: a `Matrix` never reaches past its slice, and the shapes are checked above.
@@ -72,7 +86,7 @@ fn run(a: Matrix, b: Matrix, output: &mut [f32], add: bool) {
             false,
             false,
             false,
-            parallelism,
+            Parallelism::None,
         );
     }
 }
