@@ -1,8 +1,9 @@
 use candle_core::{CpuStorage, CustomOp3, Device, Layout, Shape, Tensor};
+use rayon::prelude::*;
 
 use crate::{
     Builder, Init, Pass, Result,
-    cpu::{self, Matrix, multiply},
+    cpu::{self, Matrix, rows_per_thread, run_alone},
     pass::WeightGradients,
 };
 
@@ -83,16 +84,25 @@ impl CustomOp3 for Dense {
         if input_layout.dims().last() != Some(&inputs) {
             candle_core::bail!("a layer with {inputs} inputs was given the shape {:?}", input_layout.dims());
         }
-        let input = Matrix::new(cpu::slice(input, input_layout)?, inputs);
-        let mut output = cpu::slice(bias, bias_layout)?.repeat(input.rows());
-        multiply(input, Matrix::new(cpu::slice(weight, weight_layout)?, outputs), &mut output);
-        if self.relu {
-            // Unlike `max`, this lets a NaN through to the loss.
-            cpu::vectorised(
-                #[inline(always)]
-                || output.iter_mut().for_each(|value| *value = if *value < 0.0 { 0.0 } else { *value }),
-            );
-        }
+        let (input, bias) = (cpu::slice(input, input_layout)?, cpu::slice(bias, bias_layout)?);
+        let (weight, rows) = (Matrix::new(cpu::slice(weight, weight_layout)?, outputs), input.len() / inputs);
+        let (mut output, share) = (vec![0.0; rows * outputs], rows_per_thread(rows, inputs * outputs));
+        output.par_chunks_mut(share * outputs).zip(input.par_chunks(share * inputs)).for_each(
+            |(output, input)| {
+                run_alone(Matrix::new(input, inputs), weight, output, false);
+                cpu::vectorised(
+                    #[inline(always)]
+                    || {
+                        for row in output.chunks_exact_mut(outputs) {
+                            for (value, bias) in row.iter_mut().zip(bias) {
+                                // Unlike `max`, this lets a NaN through to the loss.
+                                *value = if self.relu && *value + bias < 0.0 { 0.0 } else { *value + bias };
+                            }
+                        }
+                    },
+                );
+            },
+        );
         Ok((CpuStorage::F32(output), with_last(input_layout.dims(), outputs).into()))
     }
 
@@ -105,38 +115,97 @@ impl CustomOp3 for Dense {
         gradient: &Tensor,
     ) -> candle_core::Result<(Option<Tensor>, Option<Tensor>, Option<Tensor>)> {
         let (inputs, outputs) = weight.dims2()?;
-        let (mut gradient, output) = (cpu::read(&gradient.contiguous()?)?.to_vec(), cpu::read(output)?);
-        let mut of_bias = vec![0.0; outputs];
+        let (gradient, rows) = (gradient.contiguous()?, input.elem_count() / inputs);
+        let values = [cpu::read(input)?, cpu::read(weight)?, cpu::read(output)?, cpu::read(&gradient)?];
+        let [input_values, weight_values, output, gradient] = values.each_ref().map(|values| &**values);
+        let (mut of_input, share) = (vec![0.0; rows * inputs], rows_per_thread(rows, inputs * outputs));
+        // Each thread keeps to its rows, and the sums over the rows are added up afterwards.
+        let part = |(index, of_input): (usize, &mut [f32])| {
+            let own = |width: usize| index * share * width..rows.min((index + 1) * share) * width;
+            let (masked, of_bias) = self.mask(&gradient[own(outputs)], &output[own(outputs)], outputs);
+            let (masked, own_input) =
+                (Matrix::new(&masked, outputs), Matrix::new(&input_values[own(inputs)], inputs));
+            let mut of_weight = vec![0.0; if weight.track_op() { inputs * outputs } else { 0 }];
+            // With one part, a thread for each product beats sharing both, which are small.
+            rayon::join(
+                || {
+                    input.track_op().then(|| {
+                        run_alone(masked, Matrix::new(weight_values, outputs).transposed(), of_input, false)
+                    })
+                },
+                || {
+                    weight
+                        .track_op()
+                        .then(|| run_alone(own_input.transposed(), masked, &mut of_weight, false))
+                },
+            );
+            [of_weight, of_bias]
+        };
+        let parts: Vec<_> = of_input.par_chunks_mut(share * inputs).enumerate().map(part).collect();
+        let add = |mut sums: [Vec<f32>; 2], part: [Vec<f32>; 2]| {
+            sums.iter_mut()
+                .zip(part)
+                .for_each(|(sums, part)| sums.iter_mut().zip(part).for_each(|(sum, value)| *sum += value));
+            sums
+        };
+        for (values, like) in parts.into_iter().reduce(add).into_iter().flatten().zip([weight, bias]) {
+            if !values.is_empty() {
+                self.gradients.add(like, Tensor::from_vec(values, like.shape(), &Device::Cpu)?);
+            }
+        }
+        Ok((
+            input.track_op().then(|| Tensor::from_vec(of_input, input.shape(), &Device::Cpu)).transpose()?,
+            None,
+            None,
+        ))
+    }
+}
+
+impl Dense {
+    /// The gradient before the ReLU, and its sum over the rows.
+    fn mask(&self, gradient: &[f32], output: &[f32], width: usize) -> (Vec<f32>, Vec<f32>) {
+        let (mut masked, mut sums) = (gradient.to_vec(), vec![0.0; width]);
         cpu::vectorised(
             #[inline(always)]
             || {
-                for (gradient, output) in gradient.chunks_exact_mut(outputs).zip(output.chunks_exact(outputs))
-                {
-                    for ((gradient, &output), sum) in gradient.iter_mut().zip(output).zip(&mut of_bias) {
+                for (gradient, output) in masked.chunks_exact_mut(width).zip(output.chunks_exact(width)) {
+                    for ((gradient, &output), sum) in gradient.iter_mut().zip(output).zip(&mut sums) {
                         *gradient = if self.relu && output <= 0.0 { 0.0 } else { *gradient };
                         *sum += *gradient;
                     }
                 }
             },
         );
-        let gradient = Matrix::new(&gradient, outputs);
-        let (input_values, weight_values) = (cpu::read(input)?, cpu::read(weight)?);
-        let (input_matrix, weight_matrix) =
-            (Matrix::new(&input_values, inputs), Matrix::new(&weight_values, outputs));
-        let product = |a: Matrix, b: Matrix, like: &Tensor| {
-            like.track_op()
-                .then(|| Tensor::from_vec(cpu::product(a, b), like.shape(), &Device::Cpu))
-                .transpose()
+        (masked, sums)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use candle_core::Var;
+
+    use super::*;
+
+    #[test]
+    fn rows_shared_among_threads_match_candles_own_layer() -> Result<()> {
+        let layer = Linear::new(&mut Builder::training(0, Device::Cpu), "layer", 200, 170)?;
+        let values = Tensor::from_iter((0..601 * 200).map(|n| (n as f32 * 0.37).sin()), &Device::Cpu)?;
+        let input = Var::from_tensor(&values.reshape((601, 200))?)?;
+        let results = |fused: bool| {
+            let pass = Pass::training(0);
+            let output = if fused { layer.forward(&input, &pass) } else { layer.composed(&input) }?;
+            let gradients = pass.backward(&output.sqr()?.sum_all()?)?;
+            let [a, b, c] =
+                [&*input, &layer.weight, &layer.bias].map(|tensor| gradients.get(tensor).unwrap().clone());
+            Ok::<_, crate::Error>([output, a, b, c])
         };
-        // A thread for each product beats sharing both, which are small.
-        let (of_input, of_weight) = rayon::join(
-            || product(gradient, weight_matrix.transposed(), input),
-            || product(input_matrix.transposed(), gradient, weight),
-        );
-        if let Some(of_weight) = of_weight? {
-            self.gradients.add(weight, of_weight);
+        let found =
+            rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap().install(|| results(true))?;
+        for (found, expected) in found.iter().zip(results(false)?) {
+            let [error, size] =
+                [(found - &expected)?, expected].map(|tensor| tensor.abs()?.max_all()?.to_scalar::<f32>());
+            assert!(error? < 1e-3 * size?);
         }
-        self.gradients.add(bias, Tensor::from_vec(of_bias, outputs, &Device::Cpu)?);
-        Ok((of_input?, None, None))
+        Ok(())
     }
 }

@@ -40,15 +40,23 @@ pub fn multiply(a: Matrix, b: Matrix, output: &mut [f32]) {
     run(a, b, output, true);
 }
 
+/// All of them, if the multiply-adds are too few to share.
+pub fn rows_per_thread(rows: usize, work_per_row: usize) -> usize {
+    if rows * work_per_row < PARALLEL_WORK {
+        rows.max(1)
+    } else {
+        rows.div_ceil(rayon::current_num_threads())
+    }
+}
+
 /// Each thread takes rows of its own, which beats `gemm`'s sharing: that waits at every panel.
 fn run(a: Matrix, b: Matrix, output: &mut [f32], add: bool) {
     let ([rows, depth], columns) = (a.shape, b.shape[1]);
-    let threads = rayon::current_num_threads();
-    if threads == 1 || rows * depth * columns < PARALLEL_WORK {
+    let share = rows_per_thread(rows, depth * columns);
+    if share >= rows {
         return run_alone(a, b, output, add);
     }
     assert!(output.len() == rows * columns);
-    let share = rows.div_ceil(threads);
     output.par_chunks_mut(share * columns).enumerate().for_each(|(part, output)| {
         let rows = Matrix {
             values: &a.values[part * share * a.strides[0]..],
@@ -59,8 +67,9 @@ fn run(a: Matrix, b: Matrix, output: &mut [f32], add: bool) {
     });
 }
 
+/// `output = a × b`, or `+=` with `add`, on this thread.
 #[allow(unsafe_code)]
-fn run_alone(a: Matrix, b: Matrix, output: &mut [f32], add: bool) {
+pub fn run_alone(a: Matrix, b: Matrix, output: &mut [f32], add: bool) {
     let ([rows, depth], columns) = (a.shape, b.shape[1]);
     assert!(b.rows() == depth && output.len() == rows * columns);
     let ([a_row, a_column], [b_row, b_column]) =

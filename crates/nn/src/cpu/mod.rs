@@ -19,7 +19,7 @@ use candle_core::Tensor;
 use fearless_simd::{Level, dispatch};
 use filter::Filter;
 use map::Map;
-pub use matrix::{Matrix, multiply, product};
+pub use matrix::{Matrix, multiply, product, rows_per_thread, run_alone};
 pub use storage::{read, slice, write};
 use tiles::Epilogue;
 
