@@ -11,9 +11,14 @@ use soundward::{
 /// A folder with the stored files, and half a second of the stored tone.
 fn with_samples() -> Folder {
     let folder = Folder::new();
-    for name in
-        ["elevation.safetensors", "compact.safetensors", "paper.safetensors", "features.h5", "scaler.h5"]
-    {
+    for name in [
+        "binaural.safetensors",
+        "elevation.safetensors",
+        "compact.safetensors",
+        "paper.safetensors",
+        "features.h5",
+        "scaler.h5",
+    ] {
         folder.write(name, stored(&format!("v1-{name}")));
     }
     folder.write("sounds/tone/tone.wav", stored("tone.wav"));
@@ -26,6 +31,7 @@ fn with_samples() -> Folder {
 fn models_give_the_answers_that_they_gave_when_stored() {
     let folder = with_samples();
     for (model, last_row) in [
+        ("binaural", "0.4,0,,-88.7,15.2,0.607"),
         ("elevation", "0.48,0,,,33.9,"),
         ("compact", "0.4,1,b,-149.6,-32.1,0.636"),
         ("paper", "0.3,2,b,18.4,-32.6,0.596"),
