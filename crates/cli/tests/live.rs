@@ -106,14 +106,7 @@ fn an_interrupted_live_run_still_prints_its_summary() {
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     // This is far more than a pipe holds, so the run is under way once it is written.
     child.stdin.as_mut().unwrap().write_all(&bytes).unwrap();
-    assert!(
-        std::process::Command::new("sh")
-            .arg("-c")
-            .arg(format!("kill -INT {}", child.id()))
-            .status()
-            .unwrap()
-            .success()
-    );
+    common::interrupt(&child);
     let output = child.wait_with_output().unwrap();
     assert!(output.status.success() && String::from_utf8_lossy(&output.stdout).contains("start_s"));
 }

@@ -29,14 +29,7 @@ fn a_run_that_is_killed_again_and_again_ends_as_one_left_alone() {
         }
         match signal {
             "-KILL" => child.kill().unwrap(),
-            _ => assert!(
-                std::process::Command::new("sh")
-                    .arg("-c")
-                    .arg(format!("kill {signal} {}", child.id()))
-                    .status()
-                    .unwrap()
-                    .success()
-            ),
+            _ => common::interrupt(&child),
         }
         assert!(!child.wait().unwrap().success());
     }

@@ -48,11 +48,17 @@ pub(crate) fn head_response(head: &Head, source: Direction) -> [Vec<f32>; 2] {
 /// By how many samples the signal with the spectrum `own` lags the one with `other`.
 pub fn delay_between(own: &[Complex32], other: &[Complex32]) -> f32 {
     let correlation = inverse_fft(own.iter().zip(other).map(|(own, other)| own * other.conj()).collect());
+    circular_peak(&correlation).1
+}
+
+/// The index of a circular correlation's highest value, and its lag between the samples: negative
+/// in the second half.
+pub fn circular_peak(correlation: &[f32]) -> (usize, f32) {
     let size = correlation.len();
     let highest = correlation.iter().fold(f32::MIN, |highest, &value| highest.max(value));
     let top = correlation.iter().position(|&value| value == highest).unwrap_or(0);
     let whole = if top > size / 2 { top as f32 - size as f32 } else { top as f32 };
-    whole + peak_offset([size - 1, 0, 1].map(|step| correlation[(top + step) % size]))
+    (top, whole + peak_offset([size - 1, 0, 1].map(|step| correlation[(top + step) % size])))
 }
 
 /// The weighted mean of spectra that start at 0 Hz. Delays and magnitudes are blended separately,

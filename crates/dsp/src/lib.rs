@@ -20,7 +20,7 @@ pub use convolve::{Convolver, forward_fft, inverse_fft};
 pub use diffuse::DiffuseCovariance;
 pub use framing::{Frame, Framer, Framing, Padding, Part};
 pub use gammatone::{GammatoneBank, erb_centres_hz};
-pub use interpolate::{delay_between, peak_offset, played_at};
+pub use interpolate::{circular_peak, delay_between, peak_offset, played_at};
 pub use mel::{Cepstrum, MelScale};
 pub use memory::zeroed;
 pub use plane_wave::PlaneWaves;

@@ -3,7 +3,7 @@
 
 use std::{
     path::PathBuf,
-    process::{Command, Output},
+    process::{Child, Command, Output},
 };
 
 use soundward::{
@@ -92,4 +92,11 @@ impl Folder {
 /// A file that the project keeps for its tests.
 pub fn stored(name: &str) -> Vec<u8> {
     std::fs::read(PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../tests/stored").join(name)).unwrap()
+}
+
+/// Sends what Ctrl-C does. Unix only.
+pub fn interrupt(child: &Child) {
+    assert!(
+        Command::new("sh").arg("-c").arg(format!("kill -INT {}", child.id())).status().unwrap().success()
+    );
 }

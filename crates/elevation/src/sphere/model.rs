@@ -63,7 +63,7 @@ pub struct Model {
     pub(super) stream: Interaural,
     pub(super) lattice: Arc<Lattice>,
     network: Network,
-    device: Device,
+    pub(super) device: Device,
 }
 
 impl Model {

@@ -1,14 +1,11 @@
 use ndarray::Array2;
 use soundward_core::Direction;
 use soundward_nn::{
-    FitConfig, Optimiser, Pass, Record, Schedule, Session, Task, Weights,
-    candle::{Device, Tensor},
-    cross_entropy, fit, upload,
+    FitConfig, Optimiser, Pass, Record, Schedule, Session, Task, Weights, candle::Tensor, cross_entropy, fit,
+    upload,
 };
 
-use super::{
-    Blueprint, Calibration, Model, Verdict, calibration::calibrate, lattice::Lattice, network::Network,
-};
+use super::{Blueprint, Calibration, Model, Verdict, calibration::calibrate, network::Network};
 use crate::Error;
 
 /// Summaries of sound, with the truth about each.
@@ -77,16 +74,8 @@ pub fn train(
     let mut builder = config.builder(start, session.processor)?;
     let network = Network::new(&mut builder, &blueprint.network, &blueprint.features)?;
     let parameters = builder.finish()?;
-    let device = parameters.device().clone();
-    let live = Model::build(blueprint.clone(), parameters.live().clone(), device.clone())?;
-    let task = Training {
-        network,
-        live,
-        lattice: Lattice::new(blueprint.network.directions),
-        device,
-        config,
-        examples,
-    };
+    let live = Model::build(blueprint.clone(), parameters.live().clone(), parameters.device().clone())?;
+    let task = Training { network, live, config, examples };
     let fitted = fit(&task, parameters, config, session)?;
     blueprint.calibration =
         calibrate(&judge(&Model::new(blueprint.clone(), fitted.weights.clone())?, examples.validation())?);
@@ -106,8 +95,6 @@ struct Training<'a> {
     network: Network,
     /// Shares the tensors that are being trained.
     live: Model,
-    lattice: Lattice,
-    device: Device,
     config: &'a FitConfig,
     examples: &'a dyn Examples,
 }
@@ -121,12 +108,12 @@ impl Task for Training<'_> {
     }
 
     fn batch(&self, step: usize) -> Result<Self::Batch, Error> {
-        let (size, outputs) = (self.config.batch_size, self.lattice.len() + 1);
+        let (size, outputs) = (self.config.batch_size, self.live.lattice.len() + 1);
         let clips = self.examples.training(step * size, size)?;
         let mut targets = vec![0.0; size * outputs];
         for (row, direction) in targets.chunks_exact_mut(outputs).zip(clips.directions) {
             match direction {
-                Some(direction) => self.lattice.add_bump(direction.vector(), 1.0, row),
+                Some(direction) => self.live.lattice.add_bump(direction.vector(), 1.0, row),
                 None => row[outputs - 1] = 1.0,
             }
             let total = ndarray::aview1(row).sum();
@@ -134,7 +121,10 @@ impl Task for Training<'_> {
         }
         let summaries = clips.summaries.as_standard_layout().into_owned().into_raw_vec_and_offset().0;
         let shape = [size, self.live.blueprint().features.width()];
-        Ok((upload(summaries, &shape, &self.device)?, upload(targets, &[size, outputs], &self.device)?))
+        Ok((
+            upload(summaries, &shape, &self.live.device)?,
+            upload(targets, &[size, outputs], &self.live.device)?,
+        ))
     }
 
     fn loss(&self, (summaries, targets): Self::Batch, pass: &mut Pass) -> Result<Tensor, Error> {

@@ -5,7 +5,7 @@ use std::f32::consts::TAU;
 use num_complex::Complex32;
 use rayon::prelude::*;
 use soundward_core::{Direction, Head, Receiver};
-use soundward_dsp::{PlaneWaves, inverse_fft, peak_offset};
+use soundward_dsp::{PlaneWaves, circular_peak, inverse_fft};
 
 use super::spectra::{Analysis, Band, Heard};
 use crate::Error;
@@ -155,12 +155,10 @@ fn offsets(analysis: &Analysis, residuals: &[(f32, f32, Complex32)], total: f32)
     let mut spectrum = vec![Complex32::ZERO; size / 2 + 1];
     spectrum[1..].iter_mut().zip(residuals).for_each(|(bin, (weight, _, turn))| *bin = weight * turn.conj());
     let correlation = inverse_fft(spectrum);
-    let top =
-        (0..size).fold(0, |top, lag| if correlation[lag].abs() > correlation[top].abs() { lag } else { top });
-    let lag = top as f32 + peak_offset([size - 1, 0, 1].map(|step| correlation[(top + step) % size].abs()));
+    let (top, lag) = circular_peak(&Vec::from_iter(correlation.iter().map(|value| value.abs())));
     Offsets {
         level_nepers: residuals.iter().map(|(weight, level, _)| weight * level).sum::<f32>() / total,
-        lead_s: ((lag / size as f32 + 0.5).fract() - 0.5) / analysis.band_hz(),
+        lead_s: lag / size as f32 / analysis.band_hz(),
         inverted: correlation[top] < 0.0,
     }
 }
