@@ -2,7 +2,7 @@
 
 use std::f32::consts::{FRAC_PI_2, LN_2, PI};
 
-use fearless_simd::{f32x16, i32x16, prelude::*};
+use fearless_simd::{Level, dispatch, f32x16, i32x16, prelude::*};
 
 /// The number of values in a vector.
 pub const LANES: usize = 16;
@@ -78,6 +78,16 @@ pub fn ln<S: Simd>(x: f32x16<S>) -> f32x16<S> {
     f32x16::float_from(exponent).mul_add(LN_2, ratio * series)
 }
 
+/// The binary logarithm of positive, normal numbers, to within 1.4e-4. It needs no division.
+#[inline(always)]
+pub fn rough_log2<S: Simd>(x: f32x16<S>) -> f32x16<S> {
+    // A float's bits, as an integer, are a line through its logarithm. This fits the rest, less the bias.
+    const FIT: [f32; 5] = [-0.082_130_59, 0.649_711_1, -2.134_133_5, 3.086_381_7, -1.519_828_8 - 127.0];
+    let bits: i32x16<S> = x.bitcast();
+    let mantissa: f32x16<S> = ((bits & 0x007F_FFFF) | 0x3F80_0000).bitcast();
+    f32x16::float_from(bits).mul_add(1.0 / 8_388_608.0, polynomial(mantissa, FIT))
+}
+
 /// The angle of (x, y) in radians, from -π to π, to within 1e-6. It is 0 at the origin.
 #[inline(always)]
 pub fn atan2<S: Simd>(y: f32x16<S>, x: f32x16<S>) -> f32x16<S> {
@@ -97,6 +107,11 @@ pub fn atan2<S: Simd>(y: f32x16<S>, x: f32x16<S>) -> f32x16<S> {
     let octant = tangent * polynomial(tangent * tangent, FIT);
     let quadrant = up.simd_gt(across).select(-octant + FRAC_PI_2, octant);
     x.simd_lt(0.0).select(-quadrant + PI, quadrant).copysign(y)
+}
+
+/// Adds `signal` times `gain` to `sum`, as far as both reach.
+pub fn add_scaled(sum: &mut [f32], signal: &[f32], gain: f32) {
+    dispatch!(Level::new(), _ => sum.iter_mut().zip(signal).for_each(|(sum, sample)| *sum += gain * sample));
 }
 
 /// The sum of products of two slices whose common length is a multiple of [`LANES`].
@@ -139,19 +154,19 @@ pub fn weighted_sums<S: Simd, const N: usize>(
 
 #[cfg(test)]
 mod tests {
-    use fearless_simd::{Level, dispatch};
-
     use super::*;
 
     #[test]
-    fn ln_and_atan2_match_the_standard_library() {
+    fn logarithms_and_atan2_match_the_standard_library() {
         let noise = crate::noise(32_000, 1);
         for level in [Level::new(), Level::baseline()] {
             for [a, b] in noise.as_chunks::<LANES>().0.as_chunks().0 {
                 let wide = a.map(|value| (value * 60.0).exp());
                 let logs = dispatch!(level, simd => ln(load(simd, &wide, 0)).to_array());
                 let angles = dispatch!(level, simd => atan2(load(simd, a, 0), load(simd, b, 0)).to_array());
+                let rough = dispatch!(level, simd => rough_log2(load(simd, &wide, 0)).to_array());
                 for i in 0..LANES {
+                    assert!((rough[i] - wide[i].log2()).abs() < 1.4e-4);
                     assert!((logs[i] - wide[i].ln()).abs() <= 3e-7 * logs[i].abs().max(1.0));
                     assert!((angles[i] - a[i].atan2(b[i])).abs() < 1e-6);
                 }

@@ -1,11 +1,11 @@
 use std::ops::Range;
 
-use soundward_core::{Direction, Receiver, SPEED_OF_SOUND_M_PER_S, check_format};
+use soundward_core::{Direction, LABEL_RATE_HZ, Receiver, SPEED_OF_SOUND_M_PER_S, check_format};
 
 use crate::Error;
 
-/// More microphones would need over 100 MB of plane waves.
-const MAX_MICROPHONES: usize = 64;
+/// More microphones would need over 100 MB while their plane waves are made.
+pub(crate) const MAX_MICROPHONES: usize = 64;
 /// A short window catches an onset before its echoes.
 const WINDOW_S: f32 = 0.012;
 /// A window outlasts the sound's way across the array this many times.
@@ -87,6 +87,10 @@ impl TrackerConfig {
         let wanted = self.sample_rate_hz as f32 * WINDOW_S.max(WINDOW_CROSSINGS * crossing_s(&self.receiver));
         let step = (wanted as usize).next_power_of_two() / 8;
         (wanted / step as f32).round() as usize * step
+    }
+
+    pub(crate) fn most_frames_per_step(&self) -> usize {
+        2 + self.sample_rate_hz as usize / LABEL_RATE_HZ / (self.window() / 2)
     }
 
     pub(crate) fn bin_hz(&self) -> f64 {

@@ -30,6 +30,8 @@ const MOVE_DEG: f32 = 15.0;
 /// A source starts no nearer to another than the first, and is the same as one within the second.
 const APART_DEG: f32 = 20.0;
 const SAME_DEG: f32 = 15.0;
+/// Of two that are the same the older stays, unless it has lately moved this much more.
+const SLID_DEG: f32 = 5.0;
 
 #[derive(Clone)]
 pub(crate) struct Source {
@@ -38,6 +40,8 @@ pub(crate) struct Source {
     /// Its recent evidence per step.
     pub strength: f32,
     map: Vec<f32>,
+    /// Its recent moves, summed.
+    travel_deg: f32,
     heard_steps: usize,
     silent_steps: usize,
 }
@@ -60,6 +64,7 @@ impl Sources {
             direction: Direction::FRONT,
             strength: 0.0,
             map: map.clone(),
+            travel_deg: 0.0,
             heard_steps: 0,
             silent_steps: 0,
         };
@@ -85,11 +90,21 @@ impl Sources {
         self.follow(grid, evidence);
         for index in (0..self.points.len()).rev() {
             let source = &self.slots[index];
-            let absorbed = self.all()[..index]
+            let twin = self.all()[..index]
                 .iter()
-                .any(|older| older.direction.angle_to_deg(source.direction) < SAME_DEG);
-            if absorbed || source.silent_steps > MAX_MEMORY_STEPS.min(MEMORY_PER_STEP * source.heard_steps) {
-                self.remove(index);
+                .position(|older| older.direction.angle_to_deg(source.direction) < SAME_DEG);
+            match twin {
+                // An older source that slid onto this one has lost its own sound.
+                Some(older) if self.slots[older].travel_deg > source.travel_deg + SLID_DEG => {
+                    self.slots.swap(older, index);
+                    self.points.swap(older, index);
+                    self.remove(index);
+                }
+                Some(_) => self.remove(index),
+                None if source.silent_steps > MAX_MEMORY_STEPS.min(MEMORY_PER_STEP * source.heard_steps) => {
+                    self.remove(index)
+                }
+                None => {}
             }
         }
         self.candidates
@@ -109,7 +124,7 @@ impl Sources {
         let mut heard = [0.0; MAX_SOURCES];
         for ((heard, source), own) in heard.iter_mut().zip(self.all()).zip(&evidence.own) {
             *heard = grid
-                .highest(flat(own), grid.within(HEARD_DEG, source.direction))
+                .highest_near(flat(own), source.direction, HEARD_DEG)
                 .map_or(0.0, |point| flat(own)[point].max(0.0));
         }
         let needed = heard.iter().fold(HEARD_EVIDENCE, |needed, heard| needed.max(HEARD_SHARE * heard));
@@ -117,6 +132,7 @@ impl Sources {
             self.slots.iter_mut().zip(&mut self.points).zip(&evidence.own).zip(heard)
         {
             source.strength = KEPT * source.strength + (1.0 - KEPT) * heard;
+            source.travel_deg *= KEPT;
             if heard < needed {
                 source.silent_steps += 1;
                 continue;
@@ -124,8 +140,9 @@ impl Sources {
             (source.silent_steps, source.heard_steps) = (0, source.heard_steps + 1);
             let kept = (SETTLED_EVIDENCE / (SETTLED_EVIDENCE + heard)).clamp(0.5, 0.9);
             source.map.iter_mut().zip(flat(own)).for_each(|(sum, fresh)| *sum = kept * *sum + fresh);
-            *point = grid.highest(&source.map, grid.within(MOVE_DEG, source.direction)).unwrap_or(*point);
-            source.direction = grid.refine(&source.map, *point);
+            *point = grid.highest_near(&source.map, source.direction, MOVE_DEG).unwrap_or(*point);
+            let before = std::mem::replace(&mut source.direction, grid.refine(&source.map, *point));
+            source.travel_deg += before.angle_to_deg(source.direction);
         }
     }
 
@@ -135,15 +152,14 @@ impl Sources {
             .iter()
             .fold(BIRTH_EVIDENCE, |needed, source| needed.max(BIRTH_SHARE * source.strength / (1.0 - KEPT)));
         let nearest = APART_DEG.to_radians().cos();
-        let is_free = |direction| {
-            self.all().iter().all(|source| grid.fold(direction).dot(source.direction.vector()) <= nearest)
+        let is_free = |point: &usize| {
+            self.all().iter().all(|source| grid.folded[*point].dot(source.direction.vector()) <= nearest)
         };
-        let point =
-            grid.highest(&self.candidates, is_free).filter(|&point| self.candidates[point] > needed)?;
+        let (heights, points) = (&self.candidates, 0..self.candidates.len());
+        let high = points.filter(|&point| heights[point] > needed).filter(is_free);
+        let point = high.max_by(|&a, &b| heights[a].total_cmp(&heights[b]))?;
         // The flank of a known source's peak is no new one.
-        let top =
-            grid.highest(&self.candidates, grid.within(HEARD_DEG, grid.fold(grid.directions[point])))?;
-        is_free(grid.directions[top]).then_some(point)
+        is_free(&grid.highest_near(heights, grid.folded[point], HEARD_DEG)?).then_some(point)
     }
 
     fn start(&mut self, grid: &Grid, point: usize) {
@@ -154,7 +170,7 @@ impl Sources {
         source.map.copy_from_slice(&self.candidates);
         (source.id, source.direction, source.strength) =
             (self.issued, grid.refine(&source.map, point), (1.0 - KEPT) * source.map[point]);
-        (source.heard_steps, source.silent_steps) = (1, 0);
+        (source.heard_steps, source.silent_steps, source.travel_deg) = (1, 0, 0.0);
         self.points.push(point);
         self.issued += 1;
         self.candidates.fill(0.0);
@@ -163,5 +179,35 @@ impl Sources {
     fn remove(&mut self, index: usize) {
         self.slots[index..].rotate_left(1);
         self.points.remove(index);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use soundward_core::MicArray;
+    use soundward_dsp::vector::Lanes;
+
+    use super::*;
+
+    #[test]
+    fn a_source_that_slides_onto_another_does_not_take_its_id() {
+        let grid = Grid::new(&MicArray::tau().into(), None).unwrap();
+        let peak = |azimuth_deg: f32| {
+            let centre = Direction::from_degrees(azimuth_deg, 0.0);
+            let height =
+                |direction: &Direction| 900.0 * (-(direction.angle_to_deg(centre) / 12.0).powi(2)).exp();
+            let vector = |some: &[Direction]| Lanes::from_fn(|lane| some.get(lane).map_or(0.0, height));
+            Vec::from_iter(grid.directions.chunks(16).map(vector))
+        };
+        let (mut sources, nothing) = (Sources::new(&grid), Lanes::zeros(grid.directions.len()));
+        for step in 0..12u8 {
+            let mut own = std::array::from_fn(|_| peak(60.0));
+            if step == 1 || sources.points.len() == 2 {
+                own[0] = peak(60f32.min(8.0 * f32::from(step - 1)));
+            }
+            let unexplained = if step < 2 { peak(60.0 * f32::from(step)) } else { nothing.clone() };
+            sources.advance(&grid, &Evidence { unexplained, own });
+        }
+        assert_eq!(Vec::from_iter(sources.sounding().map(|source| source.id)), [1]);
     }
 }

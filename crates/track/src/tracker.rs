@@ -12,7 +12,8 @@ use crate::{
 const EVEN_STRENGTH: f32 = 20.0;
 
 /// Finds and follows up to four sources, with no training. It is causal, reports every 100 ms, and
-/// allocates nothing after [`new`](Self::new).
+/// allocates nothing after [`new`](Self::new). It stays on the calling thread, unless that is one of
+/// a rayon pool, whose other threads then share each step.
 #[derive(Clone)]
 pub struct Tracker {
     config: TrackerConfig,
@@ -64,10 +65,9 @@ impl Tracker {
         self.search.close_step(&self.sources.points);
         let believable = self.health.close_step();
         if believable != Ok(true) {
-            self.search.open_step();
+            self.search.evidence.clear();
         }
         self.sources.advance(&self.grid, &self.search.evidence);
-        self.search.open_step();
         if !believable? {
             return Ok(());
         }

@@ -2,15 +2,19 @@
 
 use std::{f32::consts::TAU, sync::Arc};
 
+use fearless_simd::prelude::*;
 use ndarray::{ArcArray2, Array1, Array2, ArrayView1, Axis};
 use num_complex::Complex32;
 use soundward_core::{Receiver, SPEED_OF_SOUND_M_PER_S};
 use soundward_dsp::{
     PlaneWaves,
-    vector::{Lanes, flat_mut},
+    vector::{LANES, Lanes, flat_mut},
 };
 
-use super::{Grid, unit};
+use super::{
+    Grid,
+    channels::{StoredPair, add_cross, keep_phases, load, stored},
+};
 use crate::TrackerConfig;
 
 /// Delays are tried this far apart, and refined with a parabola.
@@ -29,8 +33,8 @@ pub(super) struct Correlation {
     heights: Array1<f32>,
     /// Directions × the channels after the first, in steps.
     delays: Arc<[f32]>,
-    /// The channels after the first × bins.
-    sums: Vec<Complex32>,
+    /// Vectors of bins × the channels after the first.
+    sums: Vec<StoredPair>,
     found: Vec<f32>,
     frames: usize,
 }
@@ -63,7 +67,8 @@ impl Correlation {
                     let wave = |channel: usize| {
                         Complex32::new(waves[[channel, 0, index]], waves[[channel, 1, index]])
                     };
-                    Complex32 { re: cross[0], im: cross[1] } = unit(wave(channel) * wave(0).conj());
+                    let product = wave(channel) * wave(0).conj();
+                    Complex32 { re: cross[0], im: cross[1] } = product / product.norm_sqr().sqrt().max(1e-18);
                 }
             }
             delays
@@ -76,31 +81,34 @@ impl Correlation {
             heights: Array1::zeros(turns.ncols()),
             turns: turns.into(),
             delays: delays.into_iter().collect(),
-            sums: vec![Complex32::ZERO; others * bins.len()],
+            sums: vec![StoredPair::default(); bins.len().div_ceil(LANES) * others],
             found: vec![0.0; others],
             frames: 0,
         }
     }
 
-    /// `heard` is bins × channels.
-    pub fn add(&mut self, heard: &[Complex32]) {
-        let (channels, bins) = (self.found.len() + 1, self.sums.len() / self.found.len());
-        for (channel, sums) in (1..).zip(self.sums.chunks_exact_mut(bins)) {
-            sums.iter_mut()
-                .zip(heard.chunks_exact(channels))
-                .for_each(|(sum, bin)| *sum += unit(bin[channel]) * unit(bin[0]).conj());
+    /// `heard` is a frame: vectors of bins × channels.
+    #[inline(always)]
+    pub fn add<S: Simd>(&mut self, simd: S, heard: &mut [StoredPair]) {
+        keep_phases(simd, heard);
+        let others = self.found.len();
+        for (sums, heard) in self.sums.chunks_exact_mut(others).zip(heard.chunks_exact(1 + others)) {
+            for (sum, other) in sums.iter_mut().zip(&heard[1..]) {
+                *sum = stored(add_cross(load(simd, sum), load(simd, other), load(simd, &heard[0])));
+            }
         }
         self.frames += 1;
     }
 
     pub fn close_step(&mut self, map: &mut [Lanes]) {
-        let (others, bins) = (self.found.len(), self.sums.len() / self.found.len());
+        let (others, bins) = (self.found.len(), self.turns.nrows() / 2);
         let mut strength = -NOISE_PEAK * ((self.frames * bins) as f32).sqrt();
-        for (found, sums) in self.found.iter_mut().zip(self.sums.chunks_exact(bins)) {
+        for (other, found) in self.found.iter_mut().enumerate() {
             let height;
             self.heights.fill(0.0);
-            for (part, turns) in sums.iter().flat_map(|sum| [sum.re, sum.im]).zip(self.turns.rows()) {
-                self.heights.scaled_add(part, &turns);
+            for (row, turns) in self.turns.rows().into_iter().enumerate() {
+                let sum = &self.sums[row / 2 / LANES * others + other];
+                self.heights.scaled_add(sum[row % 2].0[row / 2 % LANES], &turns);
             }
             (*found, height) = peak(self.heights.view());
             strength += height / others as f32;
@@ -111,7 +119,11 @@ impl Correlation {
                 delays.iter().zip(&self.found).map(|(delay, found)| (delay - found).powi(2)).sum();
             *evidence = strength.max(0.0) * (1.0 - miss / allowed).max(0.0);
         }
-        self.sums.fill(Complex32::ZERO);
+        self.reset();
+    }
+
+    pub fn reset(&mut self) {
+        self.sums.fill(StoredPair::default());
         self.frames = 0;
     }
 }

@@ -1,5 +1,8 @@
+use fearless_simd::{Level, dispatch, prelude::*};
 use soundward_core::{Ambiguity, Direction, Receiver};
+use soundward_dsp::vector::{LANES, Lanes};
 
+use super::{lanes_of, waves::TILE_DIRECTIONS};
 use crate::Error;
 
 /// About 6.4° apart. A peak is placed between them.
@@ -14,7 +17,11 @@ const MAX_EXTRAPOLATION_DEG: f32 = 12.0;
 #[derive(Clone)]
 pub(crate) struct Grid {
     pub directions: Vec<Direction>,
+    /// The same on the chosen side of a flat array.
+    pub folded: Vec<Direction>,
     ambiguity: Ambiguity,
+    caps: Caps,
+    folded_caps: Caps,
 }
 
 impl Grid {
@@ -30,7 +37,7 @@ impl Grid {
             }
             (ambiguity, _) => ambiguity,
         };
-        let directions = match (receiver, ambiguity) {
+        let directions: Vec<_> = match (receiver, ambiguity) {
             (Receiver::Head(head), _) => lattice
                 .filter(|&direction| {
                     head.nearest(direction).0.angle_to_deg(direction) <= MAX_EXTRAPOLATION_DEG
@@ -52,23 +59,26 @@ impl Grid {
             }
             (_, Ambiguity::None) => lattice.collect(),
         };
-        Ok(Self { directions, ambiguity })
+        let folded: Vec<_> = directions.iter().map(|&direction| ambiguity.fold(direction)).collect();
+        Ok(Self {
+            caps: Caps::new(&directions),
+            folded_caps: Caps::new(&folded),
+            directions,
+            folded,
+            ambiguity,
+        })
     }
 
-    /// Whether a direction, or its mirror image, is near `centre`.
-    pub fn within(&self, degrees: f32, centre: Direction) -> impl Fn(Direction) -> bool {
-        let nearest = degrees.to_radians().cos();
-        move |direction| self.fold(direction).dot(centre.vector()) > nearest
+    pub fn tiles(&self) -> usize {
+        self.directions.len().div_ceil(TILE_DIRECTIONS)
     }
 
-    /// The highest point of a map among those that `allowed` admits.
-    pub fn highest(&self, map: &[f32], allowed: impl Fn(Direction) -> bool) -> Option<usize> {
-        let (mut best, mut height) = (None, f32::NEG_INFINITY);
-        for (point, (&direction, &value)) in self.directions.iter().zip(map).enumerate() {
-            if value >= height && allowed(direction) {
-                (best, height) = (Some(point), value);
-            }
-        }
+    /// The highest point of a map among those that, or whose mirror images, are near `centre`.
+    pub fn highest_near(&self, map: &[f32], centre: Direction, degrees: f32) -> Option<usize> {
+        let mut best = None;
+        self.folded_caps.visit(centre, degrees.to_radians().cos(), |point| {
+            best = best.filter(|&best| map[best] > map[point]).or(Some(point));
+        });
         best
     }
 
@@ -77,26 +87,17 @@ impl Grid {
         let nearest = CAP_DEG.to_radians().cos();
         let mut peak = self.directions[point];
         for _ in 0..2 {
-            let cap = || {
-                self.directions
-                    .iter()
-                    .zip(map)
-                    .map(|(direction, &value)| (direction.vector(), value))
-                    .filter(|&(vector, _)| peak.dot(vector) > nearest)
-            };
-            let rim = cap().map(|(_, value)| value).fold(f32::MAX, f32::min);
-            // The taper keeps it from mattering which points happen to fall inside.
-            let weight = |vector, value: f32| (value - rim).powi(2) * (peak.dot(vector) - nearest);
-            let centre = cap().fold([0.0; 3], |sum, (vector, value)| {
-                [0, 1, 2].map(|axis| sum[axis] + weight(vector, value) * vector[axis])
+            let (mut rim, mut centre) = (f32::MAX, [0.0; 3]);
+            self.caps.visit(peak, nearest, |point| rim = rim.min(map[point]));
+            self.caps.visit(peak, nearest, |point| {
+                let vector = self.directions[point].vector();
+                // The taper keeps it from mattering which points happen to fall inside.
+                let weight = (map[point] - rim).powi(2) * (peak.dot(vector) - nearest);
+                centre.iter_mut().zip(vector).for_each(|(sum, part)| *sum += weight * part);
             });
             peak = Direction::from_vector(centre).unwrap_or(peak);
         }
-        self.fold(peak)
-    }
-
-    pub fn fold(&self, direction: Direction) -> Direction {
-        self.ambiguity.fold(direction)
+        self.ambiguity.fold(peak)
     }
 
     /// The azimuth and elevation, less what a line of microphones cannot tell.
@@ -112,5 +113,29 @@ impl Grid {
             (upright != Some(true)).then(|| direction.azimuth_deg()),
             (!level).then(|| direction.elevation_deg()),
         )
+    }
+}
+
+/// Directions as vectors of x, y and z, to find those in a cap quickly.
+#[derive(Clone)]
+struct Caps(Vec<[Lanes; 3]>);
+
+impl Caps {
+    fn new(directions: &[Direction]) -> Self {
+        let axes = |some: &[Direction]| {
+            [0, 1, 2].map(|axis| Lanes::from_fn(|lane| some.get(lane).map_or(0.0, |one| one.vector()[axis])))
+        };
+        Self(directions.chunks(LANES).map(axes).collect())
+    }
+
+    /// Each point whose cosine with `centre` exceeds `nearest`, which must be positive.
+    fn visit(&self, centre: Direction, nearest: f32, mut on_point: impl FnMut(usize)) {
+        let [a, b, c] = centre.vector();
+        dispatch!(Level::new(), simd => {
+            for (vector, [x, y, z]) in self.0.iter().enumerate() {
+                let cosines = x.load(simd).mul_add(a, y.load(simd).mul_add(b, z.load(simd) * c));
+                lanes_of(cosines.simd_gt(nearest).to_bitmask()).for_each(|lane| on_point(vector * LANES + lane));
+            }
+        });
     }
 }

@@ -1,24 +1,30 @@
 //! Evidence for each direction, from the frames of a stream.
 
+mod channels;
 mod correlation;
 mod grid;
-mod steered;
+mod likelihood;
+mod onsets;
+mod power;
+#[cfg(test)]
+mod twins;
+mod waves;
 
+use channels::{StoredPair, stored};
 use correlation::Correlation;
-use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd::{Level, dispatch};
 pub(crate) use grid::Grid;
-use num_complex::Complex32;
-use soundward_core::LABEL_RATE_HZ;
+use likelihood::Likelihood;
+use power::Power;
 use soundward_dsp::{
     Frame, PlaneWaves, Spectrum,
     vector::{LANES, Lanes},
     window,
 };
-use steered::Steered;
 
 use crate::{Method, TrackerConfig, sources::MAX_SOURCES};
 
-/// What one time step adds for each direction of the grid.
+/// What the last time step gave for each direction of the grid.
 #[derive(Clone)]
 pub(crate) struct Evidence {
     /// From the sound that no known source explains.
@@ -27,19 +33,24 @@ pub(crate) struct Evidence {
     pub own: [Vec<Lanes>; MAX_SOURCES],
 }
 
+impl Evidence {
+    pub fn clear(&mut self) {
+        self.own.iter_mut().chain([&mut self.unexplained]).for_each(|map| map.fill(Lanes::default()));
+    }
+}
+
 #[derive(Clone)]
 enum Engine {
-    Steered(Steered),
+    Likelihood(Likelihood),
+    Power(Power),
     Correlation(Correlation),
 }
 
 #[derive(Clone)]
 pub(crate) struct Search {
     spectrum: Spectrum,
-    /// The frames of this time step × bins × channels.
-    heard: Vec<Complex32>,
-    frames: usize,
-    frame_length: usize,
+    /// A frame: vectors of bins × channels.
+    heard: Vec<StoredPair>,
     channels: usize,
     engine: Engine,
     pub evidence: Evidence,
@@ -47,75 +58,65 @@ pub(crate) struct Search {
 
 impl Search {
     pub fn new(config: &TrackerConfig, waves: &PlaneWaves, grid: &Grid) -> Self {
-        let (size, bins, channels) = (config.window(), config.bins(), waves.channels());
-        let most_frames = 2 + config.sample_rate_hz as usize / LABEL_RATE_HZ / (size / 2);
-        let map = Lanes::zeros(grid.directions.len());
+        let (size, channels) = (config.window(), waves.channels());
+        let spectrum = Spectrum::new(&window::hann(size), size, config.bins(), channels);
+        let map = Lanes::zeros(grid.tiles() * waves::TILE_DIRECTIONS);
         Self {
-            spectrum: Spectrum::new(&window::hann(size), size, bins.clone(), channels),
-            heard: vec![Complex32::ZERO; most_frames * bins.len() * channels],
-            frames: 0,
-            frame_length: bins.len() * channels,
+            heard: vec![StoredPair::default(); spectrum.vectors() * channels],
+            spectrum,
             channels,
             engine: match config.method {
+                Method::Likelihood => Engine::Likelihood(Likelihood::new(config, waves, grid)),
+                Method::SrpPhat => Engine::Power(Power::new(config, waves, grid)),
                 Method::GccPhat => Engine::Correlation(Correlation::new(config, waves, grid)),
-                _ => Engine::Steered(Steered::new(config, waves, grid)),
             },
             evidence: Evidence { own: std::array::from_fn(|_| map.clone()), unexplained: map },
         }
     }
 
     pub fn add(&mut self, frame: Frame) {
-        let heard = &mut self.heard[self.frames * self.frame_length..][..self.frame_length];
-        self.frames += 1;
         dispatch!(Level::new(), simd => {
             self.spectrum.transform(frame);
-            for (vector, heard) in heard.chunks_mut(LANES * self.channels).enumerate() {
-                for channel in 0..self.channels {
-                    let (re, im) = self.spectrum.bins(simd, channel, vector);
-                    for ((bin, &re), &im) in heard.chunks_exact_mut(self.channels).zip(re.as_slice()).zip(im.as_slice()) {
-                        bin[channel] = Complex32::new(re, im);
-                    }
+            for (vector, heard) in self.heard.chunks_exact_mut(self.channels).enumerate() {
+                for (channel, heard) in heard.iter_mut().enumerate() {
+                    *heard = stored(self.spectrum.bins(simd, channel, vector).into());
                 }
+            }
+            match &mut self.engine {
+                Engine::Likelihood(engine) => engine.add(simd, &self.heard),
+                Engine::Power(engine) => engine.add(simd, &mut self.heard),
+                Engine::Correlation(engine) => engine.add(simd, &mut self.heard),
             }
         });
     }
 
     /// Weighs the frames of a time step. `sources` has the grid point of each known source.
     pub fn close_step(&mut self, sources: &[usize]) {
-        let heard = &mut self.heard[..std::mem::take(&mut self.frames) * self.frame_length];
         let Evidence { unexplained, own } = &mut self.evidence;
         match &mut self.engine {
-            Engine::Steered(engine) if engine.is_likelihood() => {
-                return engine.add_likelihoods(heard, sources, &mut self.evidence);
-            }
-            Engine::Steered(engine) => engine.add_powers(heard, unexplained),
-            Engine::Correlation(engine) => {
-                heard.chunks_exact(self.frame_length).for_each(|frame| engine.add(frame));
-                engine.close_step(unexplained);
-            }
+            Engine::Likelihood(engine) => return engine.close_step(sources, &mut self.evidence),
+            Engine::Power(engine) => engine.close_step(unexplained),
+            Engine::Correlation(engine) => engine.close_step(unexplained),
         }
         // With these methods, no source claims its share.
         own.iter_mut().take(sources.len()).for_each(|own| own.copy_from_slice(unexplained));
     }
 
-    pub fn open_step(&mut self) {
-        self.evidence
-            .own
-            .iter_mut()
-            .chain([&mut self.evidence.unexplained])
-            .for_each(|map| map.fill(Lanes::default()));
-    }
-
     pub fn reset(&mut self) {
-        self.frames = 0;
-        self.open_step();
-        if let Engine::Steered(engine) = &mut self.engine {
-            engine.reset();
+        match &mut self.engine {
+            Engine::Likelihood(engine) => engine.reset(),
+            Engine::Power(engine) => engine.reset(),
+            Engine::Correlation(engine) => engine.reset(),
         }
     }
 }
 
-/// The phase transform: only the angle is kept.
-fn unit(value: Complex32) -> Complex32 {
-    value / value.norm_sqr().sqrt().max(1e-18)
+/// The lanes that a mask's bits name.
+#[inline(always)]
+fn lanes_of(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (bits != 0).then(|| bits.trailing_zeros() as usize % LANES);
+        bits &= bits.wrapping_sub(1);
+        lane
+    })
 }
