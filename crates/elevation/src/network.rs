@@ -31,10 +31,6 @@ pub(crate) fn check_widths(widths: &[usize]) -> Result<(), Error> {
     Ok(())
 }
 
-pub(crate) fn through(layers: &[Linear], input: Tensor, pass: &Pass) -> Result<Tensor, Error> {
-    Ok(layers.iter().try_fold(input, |signal, layer| layer.forward(&signal, pass))?)
-}
-
 /// The one definition of the network, for training and inference on any device.
 #[derive(Clone, Debug)]
 pub struct Network {
@@ -59,7 +55,7 @@ impl Network {
 
     /// From scaled frames × features to each frame's elevation in degrees.
     pub fn forward(&self, features: &Tensor, pass: &Pass) -> Result<Tensor, Error> {
-        let output = through(&self.layers, features.clone(), pass)?;
+        let output = Linear::chain(&self.layers, features, pass)?;
         Ok((output.squeeze(1)? * f64::from(self.output_unit_deg))?)
     }
 }

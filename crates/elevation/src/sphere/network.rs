@@ -2,10 +2,7 @@ use serde::{Deserialize, Serialize};
 use soundward_binaural::interaural::{self, BAND_VALUES};
 use soundward_nn::{Builder, Init, Linear, Pass, candle::Tensor};
 
-use crate::{
-    Error,
-    network::{check_widths, through},
-};
+use crate::{Error, network::check_widths};
 
 /// The shape of the network.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -37,8 +34,8 @@ impl Default for NetworkConfig {
 pub(super) struct Network {
     patches: usize,
     patch_layers: Vec<Linear>,
-    hidden: Vec<Linear>,
-    output: Linear,
+    /// The hidden layers, and then the output.
+    layers: Vec<Linear>,
 }
 
 impl Network {
@@ -72,16 +69,20 @@ impl Network {
         };
         let patches = features.bands() / config.patch_bands;
         let (patch_layers, width) = stack("patch", config.patch_bands * BAND_VALUES, &config.patch_layers)?;
-        let (hidden, width) = stack("layer", patches * width, &config.hidden)?;
-        let output =
-            Linear::with_init(builder, "output", [width, config.directions + 1], Init::Constant(0.0))?;
-        Ok(Self { patches, patch_layers, hidden, output })
+        let (mut layers, width): (Vec<_>, _) = stack("layer", patches * width, &config.hidden)?;
+        layers.push(Linear::with_init(
+            builder,
+            "output",
+            [width, config.directions + 1],
+            Init::Constant(0.0),
+        )?);
+        Ok(Self { patches, patch_layers, layers })
     }
 
     /// From rows of summaries to a logit for each direction, and a last one for there being none.
     pub fn forward(&self, summaries: &Tensor, pass: &Pass) -> Result<Tensor, Error> {
-        let patches =
-            through(&self.patch_layers, summaries.reshape((summaries.dim(0)?, self.patches, ()))?, pass)?;
-        Ok(self.output.forward(&through(&self.hidden, patches.flatten_from(1)?, pass)?, pass)?)
+        let patches = summaries.reshape((summaries.dim(0)?, self.patches, ()))?;
+        let patches = Linear::chain(&self.patch_layers, &patches, pass)?;
+        Ok(Linear::chain(&self.layers, &patches.flatten_from(1)?, pass)?)
     }
 }

@@ -9,7 +9,7 @@ use super::Lanes;
 use crate::{Error, Result};
 
 /// Keeps freed buffers for reuse: faulting fresh pages in would cost more than most kernels do.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Arena(Arc<Mutex<Vec<MmapMut>>>);
 
 impl Arena {

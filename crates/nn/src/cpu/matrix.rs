@@ -5,6 +5,8 @@ use rayon::prelude::*;
 
 /// Products smaller than this many multiply-adds are not worth a second thread.
 const PARALLEL_WORK: usize = 1 << 24;
+/// Each thread reads and packs the whole of the other side, which takes this many rows to repay.
+const FEWEST_ROWS: usize = 24;
 
 /// A matrix stored row after row, or the transpose of one.
 #[derive(Clone, Copy)]
@@ -21,6 +23,13 @@ impl<'a> Matrix<'a> {
 
     pub fn transposed(self) -> Self {
         Self { shape: [self.shape[1], self.shape[0]], strides: [self.strides[1], self.strides[0]], ..self }
+    }
+
+    /// Up to `count` rows from `first` on.
+    pub fn some_rows(self, first: usize, count: usize) -> Self {
+        let shape = [count.min(self.rows() - first), self.shape[1]];
+        assert!(first < self.rows());
+        Self { values: &self.values[first * self.strides[0]..], shape, ..self }
     }
 
     pub fn rows(self) -> usize {
@@ -45,7 +54,7 @@ pub fn rows_per_thread(rows: usize, work_per_row: usize) -> usize {
     if rows * work_per_row < PARALLEL_WORK {
         rows.max(1)
     } else {
-        rows.div_ceil(rayon::current_num_threads())
+        rows.div_ceil(rayon::current_num_threads()).max(FEWEST_ROWS)
     }
 }
 
@@ -58,12 +67,7 @@ fn run(a: Matrix, b: Matrix, output: &mut [f32], add: bool) {
     }
     assert!(output.len() == rows * columns);
     output.par_chunks_mut(share * columns).enumerate().for_each(|(part, output)| {
-        let rows = Matrix {
-            values: &a.values[part * share * a.strides[0]..],
-            shape: [output.len() / columns, depth],
-            ..a
-        };
-        run_alone(rows, b, output, add);
+        run_alone(a.some_rows(part * share, share), b, output, add);
     });
 }
 

@@ -2,6 +2,7 @@
 
 mod arena;
 mod convolve;
+mod dense;
 mod filter;
 pub mod gru;
 mod map;
@@ -14,12 +15,13 @@ mod winograd;
 
 use std::ops::Range;
 
-use arena::Arena;
+pub use arena::Arena;
 use candle_core::Tensor;
+pub use dense::Dense;
 use fearless_simd::{Level, dispatch};
 use filter::Filter;
 use map::Map;
-pub use matrix::{Matrix, multiply, product, rows_per_thread, run_alone};
+pub use matrix::{Matrix, multiply, product};
 pub use storage::{read, slice, write};
 use tiles::Epilogue;
 

@@ -10,7 +10,7 @@ const EPSILON: f32 = 1e-8;
 const NEGLIGIBLE: f32 = 1e-30;
 const VALUES_PER_TASK: usize = 1 << 17;
 /// Fewer weights than this stay in one core's cache, and moving them costs more than sharing saves.
-const PARALLEL_WEIGHTS: usize = 1 << 20;
+const PARALLEL_WEIGHTS: usize = 1 << 18;
 
 /// How gradients move the weights.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,0 +1,233 @@
+//! A chain of fully connected layers as one operation. Each thread takes its own rows through all of
+//! them, and back; the weights' gradients are shared out afterwards.
+
+use std::{
+    ops::{Deref, DerefMut},
+    sync::OnceLock,
+};
+
+use candle_core::{CpuStorage, CustomOp2, Device, Error, Layout, Result, Shape, Tensor, bail};
+use rayon::prelude::*;
+
+use super::{
+    Arena, LANES, Matrix,
+    arena::Buffer,
+    matrix::{rows_per_thread, run_alone},
+    read, slice, vectorised,
+};
+use crate::{Linear, linear::with_last, pass::WeightGradients};
+
+pub struct Dense {
+    layers: Vec<Linear>,
+    arena: Arena,
+    /// `None` if there will be no way back.
+    gradients: Option<WeightGradients>,
+    /// The rows in a part, and each part's output of each layer but the last.
+    hidden: OnceLock<(usize, Vec<Vec<Values>>)>,
+}
+
+/// One part's rows on the way back: each layer's input, and its gradient before the ReLU.
+struct Part<'a> {
+    inputs: Vec<&'a [f32]>,
+    of_sums: Vec<Values>,
+}
+
+impl Dense {
+    pub fn new(layers: &[Linear], arena: Arena, gradients: Option<WeightGradients>) -> Self {
+        Self { layers: layers.into(), arena, gradients, hidden: OnceLock::new() }
+    }
+
+    fn widths(&self) -> [usize; 2] {
+        [self.layers[0].shape[0], self.layers[self.layers.len() - 1].shape[1]]
+    }
+
+    fn take(&self, length: usize) -> Result<Values> {
+        Ok(Values(self.arena.take(length.div_ceil(LANES)).map_err(Error::wrap)?, length))
+    }
+
+    fn forward(&self, input: &[f32], output: &mut [f32]) -> Result<Vec<Values>> {
+        let (last, earlier) = self.layers.split_last().expect("a chain has a layer");
+        let (rows, mut hidden) = (output.len() / last.shape[1], Vec::<Values>::new());
+        for layer in earlier {
+            let mut values = self.take(rows * layer.shape[1])?;
+            apply(layer, hidden.last().map_or(input, |values| values), &mut values)?;
+            if self.gradients.is_none() {
+                hidden.clear();
+            }
+            hidden.push(values);
+        }
+        apply(last, hidden.last().map_or(input, |values| values), output)?;
+        Ok(hidden)
+    }
+
+    /// `of_input` is empty where it is not wanted.
+    fn backward<'a>(
+        &self,
+        inputs: Vec<&'a [f32]>,
+        [output, gradient]: [&[f32]; 2],
+        of_input: &mut [f32],
+    ) -> Result<Part<'a>> {
+        let (mut of_sums, mut next) = (Vec::new(), self.take(gradient.len())?);
+        next.copy_from_slice(gradient);
+        for (index, layer) in self.layers.iter().enumerate().rev() {
+            if layer.relu {
+                mask(&mut next, inputs.get(index + 1).unwrap_or(&output));
+            }
+            let mut earlier = self.take(if index > 0 { inputs[index].len() } else { 0 })?;
+            let target = if index > 0 { &mut *earlier } else { &mut *of_input };
+            if !target.is_empty() {
+                let (weight, width) = (read(&layer.weight)?, layer.shape[1]);
+                run_alone(Matrix::new(&next, width), Matrix::new(&weight, width).transposed(), target, false);
+            }
+            of_sums.insert(0, std::mem::replace(&mut next, earlier));
+        }
+        Ok(Part { inputs, of_sums })
+    }
+
+    /// The gradients of a layer's weight and bias.
+    fn parameter_gradients(&self, index: usize, parts: &[Part]) -> [Vec<f32>; 2] {
+        let [inputs, outputs] = self.layers[index].shape;
+        let (mut of_weight, mut of_bias) = (vec![0.0; inputs * outputs], vec![0.0; outputs]);
+        let share = inputs.div_ceil(parts.len().max(1));
+        of_weight.par_chunks_mut(share * outputs).enumerate().for_each(|(piece, of_weight)| {
+            for (number, part) in parts.iter().enumerate() {
+                let input =
+                    Matrix::new(part.inputs[index], inputs).transposed().some_rows(piece * share, share);
+                run_alone(input, Matrix::new(&part.of_sums[index], outputs), of_weight, number > 0);
+            }
+        });
+        vectorised(
+            #[inline(always)]
+            || {
+                for row in parts.iter().flat_map(|part| part.of_sums[index].chunks_exact(outputs)) {
+                    of_bias.iter_mut().zip(row).for_each(|(sum, value)| *sum += value);
+                }
+            },
+        );
+        [of_weight, of_bias]
+    }
+}
+
+/// The second argument is any trained tensor of the layers, which makes candle take the way back.
+impl CustomOp2 for Dense {
+    fn name(&self) -> &'static str {
+        "dense"
+    }
+
+    fn cpu_fwd(
+        &self,
+        input: &CpuStorage,
+        layout: &Layout,
+        _: &CpuStorage,
+        _: &Layout,
+    ) -> Result<(CpuStorage, Shape)> {
+        let mut width = layout.dims().last().copied();
+        for &Linear { shape: [inputs, outputs], .. } in &self.layers {
+            if width.replace(outputs) != Some(inputs) {
+                bail!(
+                    "a layer with {inputs} inputs does not fit what comes from the shape {:?}",
+                    layout.dims()
+                );
+            }
+        }
+        let (input, [inputs, outputs]) = (slice(input, layout)?, self.widths());
+        let (rows, weights) =
+            (input.len() / inputs, self.layers.iter().map(|layer| layer.weight.elem_count()));
+        let (mut output, share) = (vec![0.0; rows * outputs], rows_per_thread(rows, weights.sum()));
+        let parts = input.par_chunks(share * inputs).zip(output.par_chunks_mut(share * outputs));
+        let hidden = parts.map(|(input, output)| self.forward(input, output)).collect::<Result<_>>()?;
+        if self.gradients.is_some() {
+            self.hidden.get_or_init(|| (share, hidden));
+        }
+        Ok((CpuStorage::F32(output), with_last(layout.dims(), outputs).into()))
+    }
+
+    fn bwd(
+        &self,
+        input: &Tensor,
+        _: &Tensor,
+        output: &Tensor,
+        gradient: &Tensor,
+    ) -> Result<(Option<Tensor>, Option<Tensor>)> {
+        let (Some(gradients), Some((share, hidden))) = (&self.gradients, self.hidden.get()) else {
+            bail!("the layers' outputs were not kept")
+        };
+        let (gradient, [inputs, outputs]) = (gradient.contiguous()?, self.widths());
+        let values = [read(input)?, read(output)?, read(&gradient)?];
+        let [rows, output, gradient] = values.each_ref().map(|values| &**values);
+        let mut of_input = vec![0.0; if input.track_op() { rows.len() } else { 0 }];
+        let mut pieces: Vec<_> = of_input.chunks_mut(share * inputs).collect();
+        pieces.resize_with(hidden.len(), Default::default);
+        let ends = (output.par_chunks(share * outputs), gradient.par_chunks(share * outputs));
+        let parts = (rows.par_chunks(share * inputs), hidden, ends, pieces).into_par_iter();
+        let parts = parts.map(|(rows, hidden, ends, of_input)| {
+            self.backward(
+                [rows].into_iter().chain(hidden.iter().map(|values| &**values)).collect(),
+                ends.into(),
+                of_input,
+            )
+        });
+        let parts = parts.collect::<Result<Vec<_>>>()?;
+        self.layers.par_iter().enumerate().try_for_each(|(index, layer)| {
+            if layer.trained().is_some() {
+                for (values, like) in
+                    self.parameter_gradients(index, &parts).into_iter().zip([&layer.weight, &layer.bias])
+                {
+                    gradients.add(like, Tensor::from_vec(values, like.shape(), &Device::Cpu)?);
+                }
+            }
+            Ok::<_, Error>(())
+        })?;
+        Ok((
+            input.track_op().then(|| Tensor::from_vec(of_input, input.shape(), &Device::Cpu)).transpose()?,
+            None,
+        ))
+    }
+}
+
+fn apply(layer: &Linear, input: &[f32], output: &mut [f32]) -> Result<()> {
+    let ([inputs, outputs], weight, bias) = (layer.shape, read(&layer.weight)?, read(&layer.bias)?);
+    let (bias, relu) = (&*bias, layer.relu);
+    run_alone(Matrix::new(input, inputs), Matrix::new(&weight, outputs), output, false);
+    vectorised(
+        #[inline(always)]
+        || {
+            for row in output.chunks_exact_mut(outputs) {
+                for (value, bias) in row.iter_mut().zip(bias) {
+                    // Unlike `max`, this lets a NaN through to the loss.
+                    *value = if relu && *value + bias < 0.0 { 0.0 } else { *value + bias };
+                }
+            }
+        },
+    );
+    Ok(())
+}
+
+/// Takes a gradient back through a ReLU.
+fn mask(gradient: &mut [f32], output: &[f32]) {
+    vectorised(
+        #[inline(always)]
+        || {
+            for (gradient, &output) in gradient.iter_mut().zip(output) {
+                *gradient = if output <= 0.0 { 0.0 } else { *gradient };
+            }
+        },
+    );
+}
+
+/// The start of a buffer.
+struct Values(Buffer, usize);
+
+impl Deref for Values {
+    type Target = [f32];
+
+    fn deref(&self) -> &[f32] {
+        &self.0.as_flattened()[..self.1]
+    }
+}
+
+impl DerefMut for Values {
+    fn deref_mut(&mut self) -> &mut [f32] {
+        &mut self.0.as_flattened_mut()[..self.1]
+    }
+}
