@@ -92,7 +92,7 @@ impl Pool {
                     total.store(total.load(simd) + sum.load(simd));
                 }
             }
-            self.summariser.write(&total, summary);
+            self.summariser.write(simd, &total, summary);
         });
     }
 

@@ -2,9 +2,10 @@
 
 use std::{f32::consts::TAU, sync::Arc};
 
+use fearless_simd::{f32x16, prelude::*};
 use soundward_dsp::{
     peak_offset,
-    vector::{LANES, Lanes},
+    vector::{LANES, Lanes, flat, ln, weighted_sums},
 };
 
 use super::{
@@ -46,77 +47,97 @@ pub fn mirror(summary: &mut [f32]) {
 #[derive(Clone)]
 pub(super) struct Summariser {
     config: Config,
-    /// Bins × lags: the cosines, and then the sines.
-    turns: Arc<[Vec<f32>; 2]>,
+    /// Vectors of lags × the cosine for each bin, and then the sine.
+    turns: Arc<[Lanes]>,
 }
 
 impl Summariser {
     pub fn new(config: &Config) -> Self {
-        let lags = config.bands();
-        let angle = |index: usize| {
-            TAU * (1 + index / lags) as f32 * config.bin_hz() * lag_s((index % lags) as f32, lags)
+        let (lags, bins) = (config.bands(), config.bins());
+        let turn = |index: usize| {
+            let (first_lag, is_sine, bin) = (index / (2 * bins) * LANES, index / bins % 2 == 1, index % bins);
+            // Low frequencies say which period is meant, so they weigh more.
+            let weight = 0.01 / (1.0 + bin as f32 * config.bin_hz() / 1500.0);
+            Lanes::from_fn(|lane| {
+                let angle = TAU * (1 + bin) as f32 * config.bin_hz() * lag_s((first_lag + lane) as f32, lags);
+                weight * if is_sine { angle.sin() } else { angle.cos() }
+            })
         };
-        let turns = [f32::cos, f32::sin].map(|part| (0..config.bins() * lags).map(angle).map(part).collect());
-        Self { config: config.clone(), turns: turns.into() }
+        Self { config: config.clone(), turns: (0..lags.div_ceil(LANES) * 2 * bins).map(turn).collect() }
     }
 
     #[inline(always)]
-    pub fn write(&self, sums: &[[Lanes; SUMS]], summary: &mut [f32]) {
-        let sum = |bin: usize, which: usize| sums[bin / LANES][which].0[bin % LANES];
-        let bands = summary.as_chunks_mut::<BAND_VALUES>().0;
-        let correlation = self.correlate(sum);
-        let peak = (0..bands.len()).max_by(|&a, &b| correlation[a].total_cmp(&correlation[b])).unwrap_or(0);
-        let around = correlation.get(peak.wrapping_sub(1)..peak + 2).and_then(|three| three.try_into().ok());
-        let delay_s = lag_s(peak as f32 + around.map_or(0.0, peak_offset), bands.len());
-        let (step_sin, step_cos) = (TAU * self.config.bin_hz() * delay_s).sin_cos();
-        let (mut cos, mut sin) = (1.0, 0.0);
-        for (index, band) in bands.iter_mut().enumerate() {
-            let mut totals = [[0.0; ONSETS]; 2];
-            for bin in index * self.config.band_bins..(index + 1) * self.config.band_bins {
-                (cos, sin) = (cos * step_cos - sin * step_sin, sin * step_cos + cos * step_sin);
-                for (totals, first) in totals.iter_mut().zip([PLAIN, ONSETS]) {
-                    let [left, right, re, im, root] = [
-                        sum(bin, first),
-                        sum(bin, first + 1),
-                        sum(bin, first + 2),
-                        sum(bin, first + 3),
-                        sum(bin, first + 4),
-                    ];
-                    let turned = [left, right, re * cos + im * sin, im * cos - re * sin, root];
-                    totals.iter_mut().zip(turned).for_each(|(total, value)| *total += value);
+    pub fn write<S: Simd>(&self, simd: S, sums: &[[Lanes; SUMS]], summary: &mut [f32]) {
+        let (bands, vectors) = (self.config.bands(), self.config.bands().div_ceil(LANES));
+        // A row for each value, and a lane for each band.
+        let mut rows = vec![Lanes::default(); BAND_VALUES * vectors];
+        let delay_s = self.correlate(simd, sums, &mut rows[CORRELATION * vectors..][..vectors]);
+        for (vector, totals) in self.band_totals(sums, delay_s).iter().enumerate() {
+            let (plain, mut onsets) = (describe(simd, &totals[..ONSETS]), describe(simd, &totals[ONSETS..]));
+            let onset_weight = totals[ONSETS].load(simd) + totals[ONSETS + 1].load(simd) + TINY;
+            onsets[4] = ln(onset_weight / self.config.band_bins as f32 + 1e-3) * 0.7;
+            onsets[5] /= onset_weight;
+            for (row, &value) in [plain, onsets].as_flattened().iter().enumerate() {
+                rows[row * vectors + vector].store(value);
+            }
+        }
+        for (row, exponent) in [(4, 1.0), (5, 4.0), (WEIGHTING_VALUES + 5, 4.0)] {
+            as_relative_levels(simd, &mut rows[row * vectors..][..vectors], bands, exponent);
+        }
+        let rows = flat(&rows);
+        for (index, band) in summary.as_chunks_mut::<BAND_VALUES>().0.iter_mut().enumerate() {
+            *band = std::array::from_fn(|value| rows[value * vectors * LANES + index]);
+            (band[CORRELATION], band[DELAY]) = (4.0 * band[CORRELATION], 2.0 * delay_s / MAX_LAG_S);
+        }
+    }
+
+    /// Each bin counts by how coherent its onsets and its plain sums are. Returns the peak's lag.
+    #[inline(always)]
+    fn correlate<S: Simd>(&self, simd: S, sums: &[[Lanes; SUMS]], correlation: &mut [Lanes]) -> f32 {
+        let mut coherences = vec![Lanes::default(); 2 * sums.len()];
+        for (vector, sums) in sums.iter().enumerate() {
+            for first in [PLAIN, ONSETS] {
+                let size = sums[first].load(simd).sqrt() * sums[first + 1].load(simd).sqrt() + TINY;
+                for (part, coherence) in
+                    coherences[vector..].iter_mut().step_by(self.config.bins() / LANES).enumerate()
+                {
+                    coherence.store(coherence.load(simd) + sums[first + 2 + part].load(simd) / size);
                 }
             }
-            let (plain, onsets) = (describe(totals[0]), describe(totals[1]));
-            band[..WEIGHTING_VALUES].copy_from_slice(&plain);
-            band[WEIGHTING_VALUES..CORRELATION].copy_from_slice(&onsets);
-            let onset_weight = totals[1][0] + totals[1][1] + TINY;
-            band[WEIGHTING_VALUES + 4] = 0.7 * (onset_weight / self.config.band_bins as f32 + 1e-3).ln();
-            band[WEIGHTING_VALUES + 5] /= onset_weight;
-            (band[CORRELATION], band[DELAY]) = (4.0 * correlation[index], 2.0 * delay_s / MAX_LAG_S);
         }
-        for (value, exponent) in [(4, 1.0), (5, 4.0), (WEIGHTING_VALUES + 5, 4.0)] {
-            as_relative_levels(bands, value, exponent);
+        for (sum, turns) in correlation.iter_mut().zip(self.turns.chunks_exact(2 * self.config.bins())) {
+            sum.store(weighted_sums(simd, [flat(&coherences)], turns)[0]);
         }
+        let heights = &flat(correlation)[..self.config.bands()];
+        let peak = (0..heights.len()).max_by(|&a, &b| heights[a].total_cmp(&heights[b])).unwrap_or(0);
+        let around = heights.get(peak.wrapping_sub(1)..peak + 2).and_then(|three| three.try_into().ok());
+        lag_s(peak as f32 + around.map_or(0.0, peak_offset), heights.len())
     }
 
-    /// Each bin counts by how coherent its onsets and its plain sums are.
+    /// The sums over each band's bins, with the delay taken out of the cross-spectra.
     #[inline(always)]
-    fn correlate(&self, sum: impl Fn(usize, usize) -> f32) -> Vec<f32> {
-        let mut correlation = vec![0.0; self.config.bands()];
-        let [cosines, sines] = self.turns.each_ref().map(|turns| turns.chunks_exact(correlation.len()));
-        for (bin, (cosines, sines)) in cosines.zip(sines).enumerate() {
-            let coherence = |first: usize, part: usize| {
-                sum(bin, first + part) / (sum(bin, first).sqrt() * sum(bin, first + 1).sqrt() + TINY)
-            };
-            // Low frequencies say which period is meant, so they weigh more.
-            let weight = 0.01 / (1.0 + bin as f32 * self.config.bin_hz() / 1500.0);
-            let both = |part: usize| weight * (coherence(PLAIN, part) + coherence(ONSETS, part));
-            let (re, im) = (both(2), both(3));
-            for ((total, cos), sin) in correlation.iter_mut().zip(cosines).zip(sines) {
-                *total += re * cos + im * sin;
+    fn band_totals(&self, sums: &[[Lanes; SUMS]], delay_s: f32) -> Vec<[Lanes; SUMS]> {
+        let mut totals = vec![[Lanes::default(); SUMS]; self.config.bands().div_ceil(LANES)];
+        let (step_sin, step_cos) = (TAU * self.config.bin_hz() * delay_s).sin_cos();
+        let (mut cos, mut sin) = (1.0, 0.0);
+        for band in 0..self.config.bands() {
+            let mut total = [0.0; SUMS];
+            for bin in band * self.config.band_bins..(band + 1) * self.config.band_bins {
+                (cos, sin) = (cos * step_cos - sin * step_sin, sin * step_cos + cos * step_sin);
+                let mut values: [f32; SUMS] =
+                    std::array::from_fn(|which| sums[bin / LANES][which].0[bin % LANES]);
+                for cross in [PLAIN + 2, ONSETS + 2] {
+                    let (re, im) = (values[cross], values[cross + 1]);
+                    (values[cross], values[cross + 1]) = (re * cos + im * sin, im * cos - re * sin);
+                }
+                total.iter_mut().zip(values).for_each(|(total, value)| *total += value);
             }
+            totals[band / LANES]
+                .iter_mut()
+                .zip(total)
+                .for_each(|(lanes, total)| lanes.0[band % LANES] = total);
         }
-        correlation
+        totals
     }
 }
 
@@ -127,30 +148,34 @@ fn lag_s(index: f32, lags: usize) -> f32 {
 /// The covariance's principal component, which noise of equal power in both ears does not bias.
 /// The last two values are still a power and a sum of roots.
 #[inline(always)]
-fn describe([left, right, re, im, root]: [f32; ONSETS]) -> [f32; WEIGHTING_VALUES] {
+fn describe<S: Simd>(simd: S, sums: &[Lanes]) -> [f32x16<S>; WEIGHTING_VALUES] {
+    let (left, right) = (sums[0].load(simd), sums[1].load(simd));
     let power = left + right + TINY;
-    let [difference, re, im] = [left - right, 2.0 * re, 2.0 * im].map(|value| value / power);
+    let (difference, re, im) =
+        ((left - right) / power, sums[2].load(simd) * 2.0 / power, sums[3].load(simd) * 2.0 / power);
     let cross = (re * re + im * im).sqrt() + 1e-4;
     let coherent = (difference * difference + cross * cross).sqrt();
-    let level_difference = ((difference.abs() + coherent) / cross).ln().copysign(difference);
+    let level_difference = ln((difference.abs() + coherent) / cross).copysign(difference);
     [
         coherent * level_difference,
-        2.0 * coherent * im / cross,
+        coherent * 2.0 * im / cross,
         coherent * re / cross,
-        -0.7 * (1.02 - coherent).ln() - 1.0,
+        ln(-coherent + 1.02) * -0.7 - 1.0,
         coherent * power,
-        root,
+        sums[4].load(simd),
     ]
 }
 
-/// Replaces one value of each band by the logarithm of its power, less the mean over the bands.
+/// Replaces each band's value by the logarithm of its power, less the mean over the bands.
 #[inline(always)]
-fn as_relative_levels(bands: &mut [[f32; BAND_VALUES]], value: usize, exponent: f32) {
+fn as_relative_levels<S: Simd>(simd: S, values: &mut [Lanes], bands: usize, exponent: f32) {
     const RANGE_NEPERS: f32 = 18.0;
-    let highest = bands.iter().fold(TINY, |highest, band| highest.max(band[value]));
-    bands
-        .iter_mut()
-        .for_each(|band| band[value] = (exponent * (band[value] / highest).ln()).max(-RANGE_NEPERS));
-    let mean = bands.iter().map(|band| band[value]).sum::<f32>() / bands.len() as f32;
-    bands.iter_mut().for_each(|band| band[value] = 0.5 * (band[value] - mean));
+    let highest = flat(values)[..bands].iter().fold(TINY, |highest, &value| highest.max(value));
+    for value in &mut *values {
+        value.store((ln((value.load(simd) / highest).max(TINY)) * exponent).max(-RANGE_NEPERS));
+    }
+    let mean = flat(values)[..bands].iter().sum::<f32>() / bands as f32;
+    for value in values {
+        value.store((value.load(simd) - mean) * 0.5);
+    }
 }

@@ -1,7 +1,8 @@
 //! Probabilities over the sphere, and the one direction that stands for them.
 
+use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 use soundward_core::Direction;
-use soundward_dsp::vector::LANES;
+use soundward_dsp::vector::{LANES, Lanes};
 
 /// The answer counts as right within this angle.
 pub(super) const TOLERANCE_DEG: f32 = 20.0;
@@ -48,7 +49,9 @@ impl Lattice {
 
     /// The points that matter, with their probabilities.
     pub fn likely(&self, probabilities: &[f32]) -> Vec<([f32; 3], f32)> {
-        let least = NEGLIGIBLE * probabilities.iter().fold(0f32, |most, &value| most.max(value));
+        // The bits of positive numbers sort as they do, and their maximum vectorises.
+        let least = NEGLIGIBLE
+            * f32::from_bits(probabilities.iter().fold(0, |most, value| value.to_bits().max(most)));
         let kept = probabilities.iter().enumerate().filter(|(_, value)| **value >= least);
         kept.map(|(index, &value)| (self.vector(index), value)).collect()
     }
@@ -67,28 +70,28 @@ pub(super) fn settle(points: &[([f32; 3], f32)], front: Direction) -> (Direction
         ([0, 1, 2].map(|axis| point[axis] - turn * front.vector()[axis]), weight)
     };
     // Axis by axis, in whole vectors, so that the sums vectorise.
-    let mut blocks = vec![[[0.0; LANES]; 4]; points.len().div_ceil(LANES)];
+    let mut blocks = vec![[Lanes::default(); 4]; points.len().div_ceil(LANES)];
     for (index, ([x, y, z], weight)) in points.iter().map(folded).enumerate() {
         blocks[index / LANES]
             .iter_mut()
             .zip([x, y, z, weight])
-            .for_each(|(row, value)| row[index % LANES] = value);
+            .for_each(|(row, value)| row.0[index % LANES] = value);
     }
     // Weiszfeld's iteration, whose first step is the plain mean.
     let step = |[a, b, c]: [f32; 3]| {
-        let mut sums = [[0.0; LANES]; 3];
-        for [x, y, z, weight] in &blocks {
-            for lane in 0..LANES {
-                let pull = weight[lane]
-                    / (2.0 + SOFTNESS * SOFTNESS - 2.0 * (a * x[lane] + b * y[lane] + c * z[lane])).sqrt();
-                (sums[0][lane], sums[1][lane], sums[2][lane]) = (
-                    sums[0][lane] + pull * x[lane],
-                    sums[1][lane] + pull * y[lane],
-                    sums[2][lane] + pull * z[lane],
-                );
+        let sum = dispatch!(Level::new(), simd => {
+            let mut sums = [f32x16::splat(simd, 0.0); 3];
+            for [x, y, z, weight] in &blocks {
+                let point = [x.load(simd), y.load(simd), z.load(simd)];
+                let cosine = point[0].mul_add(a, point[1].mul_add(b, point[2] * c));
+                let pull = weight.load(simd) / cosine.mul_add(-2.0, 2.0 + SOFTNESS * SOFTNESS).sqrt();
+                for (sum, part) in sums.iter_mut().zip(point) {
+                    *sum = pull.mul_add(part, *sum);
+                }
             }
-        }
-        Direction::from_vector(sums.map(|lanes| lanes.iter().sum())).unwrap_or(front)
+            [sums[0].reduce_sum(), sums[1].reduce_sum(), sums[2].reduce_sum()]
+        });
+        Direction::from_vector(sum).unwrap_or(front)
     };
     let median = (0..10).fold(step([0.0; 3]), |median, _| step(median.vector()));
     let (limit, total) =
