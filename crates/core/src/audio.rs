@@ -29,9 +29,15 @@ impl Audio {
     pub fn from_channels(signals: &[impl AsRef<[f32]>], sample_rate_hz: u32) -> Result<Self, Error> {
         let frames = signals.iter().map(|signal| signal.as_ref().len()).max().unwrap_or(0);
         let mut samples = vec![0.0; frames * signals.len()];
-        for (channel, signal) in signals.iter().enumerate() {
-            for (frame, &sample) in samples.chunks_exact_mut(signals.len()).zip(signal.as_ref()) {
-                frame[channel] = sample;
+        // A block at a time, which stays in the cache from one channel to the next.
+        const BLOCK: usize = 512;
+        for (index, block) in samples.chunks_mut(BLOCK * signals.len().max(1)).enumerate() {
+            for (channel, signal) in signals.iter().enumerate() {
+                let signal = signal.as_ref().get(index * BLOCK..).unwrap_or_default();
+                block
+                    .chunks_exact_mut(signals.len())
+                    .zip(signal)
+                    .for_each(|(frame, &sample)| frame[channel] = sample);
             }
         }
         Self::new(samples, signals.len(), sample_rate_hz)

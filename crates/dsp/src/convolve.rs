@@ -1,11 +1,14 @@
-use std::cell::RefCell;
+use std::{cell::RefCell, sync::Arc};
 
+use fearless_simd::{Level, dispatch};
 use num_complex::Complex32;
 use realfft::RealFftPlanner;
+use rustfft::{Fft, FftPlanner};
 
 thread_local! {
     /// Keeps its plans, which cost more to make than to run once.
     static PLANNER: RefCell<RealFftPlanner<f32>> = RefCell::new(RealFftPlanner::new());
+    static COMPLEX_PLANNER: RefCell<FftPlanner<f32>> = RefCell::new(FftPlanner::new());
 }
 
 /// Transforms a signal that is first padded with zeros to `size`.
@@ -32,9 +35,10 @@ pub fn inverse_fft(mut spectrum: Vec<Complex32>) -> Vec<f32> {
 /// Convolves one signal with any number of responses, transforming the signal only once.
 pub struct Convolver {
     /// The spectra of the signal's blocks, for overlap-add.
-    blocks: Vec<Vec<Complex32>>,
+    blocks: Vec<Complex32>,
     block_length: usize,
-    size: usize,
+    /// Forward and inverse.
+    plans: [Arc<dyn Fft<f32>>; 2],
 }
 
 impl Convolver {
@@ -46,11 +50,16 @@ impl Convolver {
         let power = wanted.next_power_of_two();
         let size = if power / 4 * 3 >= wanted && power >= 8 { power / 4 * 3 } else { power };
         let block_length = (size - taps).max(1);
-        Self {
-            blocks: signal.chunks(block_length).map(|block| forward_fft(block, size)).collect(),
-            block_length,
-            size,
+        let plans = COMPLEX_PLANNER
+            .with_borrow_mut(|planner| [planner.plan_fft_forward(size), planner.plan_fft_inverse(size)]);
+        let mut blocks = vec![Complex32::ZERO; signal.len().div_ceil(block_length) * size];
+        for (block, samples) in blocks.chunks_exact_mut(size).zip(signal.chunks(block_length)) {
+            block.iter_mut().zip(samples).for_each(|(value, &sample)| *value = (sample / size as f32).into());
         }
+        if !blocks.is_empty() {
+            plans[0].process(&mut blocks);
+        }
+        Self { blocks, block_length, plans }
     }
 
     /// Adds the convolution to `output`, as far as that reaches.
@@ -58,13 +67,53 @@ impl Convolver {
     /// # Panics
     /// If the response is longer than was prepared for.
     pub fn add_to(&self, response: &[f32], output: &mut [f32]) {
-        assert!(self.blocks.is_empty() || self.block_length + response.len() <= self.size + 1);
-        let response = forward_fft(response, self.size);
-        for (block, start) in self.blocks.iter().zip((0..output.len()).step_by(self.block_length)) {
-            let piece = inverse_fft(block.iter().zip(&response).map(|(a, b)| a * b).collect());
-            output[start..].iter_mut().zip(piece).for_each(|(sum, sample)| *sum += sample);
+        self.add_two([response, &[]], [output, &mut []]);
+    }
+
+    /// The same for each response and its output, from the sample `start` on, at half the cost.
+    ///
+    /// # Panics
+    /// Also if an output ends before `start`.
+    pub fn add_each_to(&self, responses: &[impl AsRef<[f32]>], outputs: &mut [Vec<f32>], start: usize) {
+        for pair in responses.chunks(2).zip(outputs.chunks_mut(2)) {
+            match pair {
+                ([a, b], [to_a, to_b]) => {
+                    self.add_two([a.as_ref(), b.as_ref()], [&mut to_a[start..], &mut to_b[start..]])
+                }
+                (responses, outputs) => self.add_to(responses[0].as_ref(), &mut outputs[0][start..]),
+            }
         }
     }
+
+    /// The responses are one's real and imaginary parts, which a real signal keeps apart.
+    fn add_two(&self, responses: [&[f32]; 2], mut outputs: [&mut [f32]; 2]) {
+        let (size, [forward, inverse]) = (self.plans[0].len(), &self.plans);
+        let room = forward.get_inplace_scratch_len().max(inverse.get_inplace_scratch_len());
+        let mut buffers = vec![Complex32::ZERO; 2 * size + room];
+        let (response, rest) = buffers.split_at_mut(size);
+        let (piece, scratch) = rest.split_at_mut(size);
+        for (part, taps) in responses.into_iter().enumerate() {
+            assert!(self.blocks.is_empty() || self.block_length + taps.len() <= size + 1);
+            parts(response).iter_mut().zip(taps).for_each(|(parts, &tap)| parts[part] = tap);
+        }
+        forward.process_with_scratch(response, scratch);
+        let reach = outputs[0].len().max(outputs[1].len());
+        for (block, start) in self.blocks.chunks_exact(size).zip((0..reach).step_by(self.block_length)) {
+            dispatch!(Level::new(), _ => {
+                for ((product, a), b) in piece.iter_mut().zip(block).zip(&*response) {
+                    *product = a * b;
+                }
+                inverse.process_with_scratch(piece, scratch);
+                let [first, second] = outputs.each_mut().map(|output| output.get_mut(start..).unwrap_or_default());
+                first.iter_mut().zip(&*piece).for_each(|(sum, value)| *sum += value.re);
+                second.iter_mut().zip(&*piece).for_each(|(sum, value)| *sum += value.im);
+            });
+        }
+    }
+}
+
+fn parts(values: &mut [Complex32]) -> &mut [[f32; 2]] {
+    bytemuck::cast_slice_mut(values)
 }
 
 #[cfg(test)]
@@ -74,13 +123,16 @@ mod tests {
     #[test]
     fn matches_the_direct_sum() {
         for (length, taps) in [(5000, 77), (100, 900), (1, 1), (0, 3)] {
-            let (signal, response) = (crate::noise(length, 4), crate::noise(taps, 5));
-            let mut found = vec![1.0; length + taps - 1];
-            Convolver::new(&signal, taps).add_to(&response, &mut found);
-            for (n, found) in found.iter().enumerate() {
-                let expected: f32 =
-                    (0..taps.min(n + 1)).filter_map(|k| Some(signal.get(n - k)? * response[k])).sum();
-                assert!((found - 1.0 - expected).abs() < 1e-4);
+            let (signal, responses) =
+                (crate::noise(length, 4), [5, 6, 7].map(|seed| crate::noise(taps, seed)));
+            let mut outputs = vec![vec![1.0; 2 + length + taps - 1]; 3];
+            Convolver::new(&signal, taps).add_each_to(&responses, &mut outputs, 2);
+            for (output, response) in outputs.iter().zip(responses) {
+                for (n, found) in output[2..].iter().enumerate() {
+                    let expected: f32 =
+                        (0..taps.min(n + 1)).filter_map(|k| Some(signal.get(n - k)? * response[k])).sum();
+                    assert!((found - 1.0 - expected).abs() < 1e-4);
+                }
             }
         }
     }

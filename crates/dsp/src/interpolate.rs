@@ -19,9 +19,12 @@ pub fn peak_offset([before, at, after]: [f32; 3]) -> f32 {
 /// `length` samples of a sound whose speed and pitch are changed together, by cubic interpolation.
 /// Past its end they are silent.
 pub fn played_at(samples: &[f32], speed: f32, length: usize) -> Vec<f32> {
+    // In fixed point, since converting a float to an index takes longer than the interpolation.
+    const ONE: f32 = (1u64 << 32) as f32;
+    let step = (speed * ONE) as u64;
     let sample = |n: usize| {
-        let place = n as f64 * f64::from(speed);
-        let (index, t) = (place as usize, (place - place as usize as f64) as f32);
+        let place = step.saturating_mul(n as u64);
+        let (index, t) = ((place >> 32) as usize, place as u32 as f32 / ONE);
         let Some(&[a, b, c, d]) = samples.get(index..index + 4) else { return 0.0 };
         b + 0.5 * t * (c - a + t * (2.0 * a - 5.0 * b + 4.0 * c - d + t * (3.0 * (b - c) + d - a)))
     };

@@ -1,5 +1,6 @@
 use std::f64::consts::{PI, TAU};
 
+use fearless_simd::{Level, dispatch};
 use num_complex::{Complex32, Complex64};
 use soundward_core::{Direction, Error, MicArray, Receiver, SPEED_OF_SOUND_M_PER_S};
 
@@ -125,11 +126,11 @@ impl PlaneWaves {
         for (channel, &offset) in channels.iter_mut().zip(&self.offsets) {
             let (below, share) = Self::place(array, source, offset);
             let far_gain = gain * share;
-            for ((sum, near), far) in
-                channel[start..].iter_mut().zip(&self.table[below]).zip(&self.table[below + 1])
-            {
-                *sum += (gain - far_gain) * near + far_gain * far;
-            }
+            dispatch!(Level::new(), _ => {
+                for ((sum, near), far) in channel[start..].iter_mut().zip(&self.table[below]).zip(&self.table[below + 1]) {
+                    *sum += (gain - far_gain) * near + far_gain * far;
+                }
+            });
         }
     }
 

@@ -62,6 +62,6 @@ pub(crate) fn through_ears(
     sample_rate_hz: u32,
 ) -> Result<Audio, Error> {
     let (convolver, mut ears) = (Convolver::new(sound, responses[0].len()), vec![vec![0.0; sound.len()]; 2]);
-    responses.iter().zip(&mut ears).for_each(|(response, ear)| convolver.add_to(response, ear));
+    convolver.add_each_to(responses, &mut ears, 0);
     Ok(Audio::from_channels(&ears, sample_rate_hz)?)
 }

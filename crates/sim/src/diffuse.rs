@@ -2,7 +2,7 @@ use num_complex::Complex32;
 use rand::Rng;
 use rand_distr::StandardNormal;
 use soundward_core::{Random, seeded};
-use soundward_dsp::{PlaneWaves, inverse_fft, window};
+use soundward_dsp::{PlaneWaves, inverse_fft, vector::add_scaled, window};
 
 const BLOCK: usize = 512;
 const LOOP_S: usize = 6;
@@ -65,26 +65,35 @@ impl DiffuseField {
         let (channels, mut random) = (self.channels, seeded(0, purpose, 0));
         let period = (LOOP_S * self.sample_rate_hz as usize).next_multiple_of(BLOCK);
         let window: Vec<f32> = window::hann(BLOCK).iter().map(|weight| weight.sqrt()).collect();
-        let mut noise = vec![vec![0.0; period]; channels];
-        let mut white = vec![Complex32::ZERO; channels];
+        let gains = (0..=BLOCK / 2).map(|bin| {
+            gain_at((bin * self.sample_rate_hz as usize) as f32 / BLOCK as f32) * (BLOCK as f32 / 2.0).sqrt()
+        });
+        let (gains, mut white): (Vec<_>, _) = (gains.collect(), vec![Complex32::ZERO; channels]);
+        let mut noise = vec![vec![0.0; period + BLOCK / 2]; channels];
         for start in (0..period).step_by(BLOCK / 2) {
-            let mut spectra = Vec::from_iter((0..channels).map(|_| Vec::with_capacity(self.mixers.len())));
-            for (bin, mixer) in self.mixers.iter().enumerate() {
-                let gain = gain_at((bin * self.sample_rate_hz as usize) as f32 / BLOCK as f32)
-                    * (BLOCK as f32 / 2.0).sqrt();
+            let mut spectra = vec![vec![Complex32::ZERO; gains.len()]; channels];
+            for (bin, (mixer, gain)) in self.mixers.iter().zip(&gains).enumerate() {
                 white.fill_with(|| {
                     Complex32::new(random.sample(StandardNormal), random.sample(StandardNormal)) * gain
                 });
-                for (row, spectrum) in spectra.iter_mut().enumerate() {
-                    spectrum
-                        .push((0..=row).map(|column| mixer[row * channels + column] * white[column]).sum());
+                for (row, (spectrum, weights)) in
+                    spectra.iter_mut().zip(mixer.chunks_exact(channels)).enumerate()
+                {
+                    spectrum[bin] =
+                        weights.iter().zip(&white[..=row]).map(|(weight, white)| weight * white).sum();
                 }
             }
             for (channel, spectrum) in noise.iter_mut().zip(spectra) {
-                for (n, (sample, weight)) in inverse_fft(spectrum).iter().zip(&window).enumerate() {
-                    channel[(start + n) % period] += sample * weight;
+                for ((sum, sample), weight) in
+                    channel[start..].iter_mut().zip(inverse_fft(spectrum)).zip(&window)
+                {
+                    *sum += sample * weight;
                 }
             }
+        }
+        for channel in &mut noise {
+            let overhang = channel.split_off(period);
+            add_scaled(channel, &overhang, 1.0);
         }
         Noise(noise)
     }

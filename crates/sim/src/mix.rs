@@ -5,7 +5,7 @@ use std::f32::consts::TAU;
 use rand::Rng;
 use rand_distr::StandardNormal;
 use soundward_core::{Audio, Direction, Label, Random};
-use soundward_dsp::Convolver;
+use soundward_dsp::{Convolver, vector::add_scaled, zeroed};
 
 use crate::{Error, MAX_SCENE_FRAMES, Renderer, SceneConfig, Span, config::gain};
 
@@ -57,7 +57,8 @@ impl<'a> Mix<'a> {
         if samples > MAX_SAMPLES {
             return Err(Error::Size { samples, limit: MAX_SAMPLES });
         }
-        let channels = vec![vec![0.0; frames * renderer.frame_length()]; renderer.waves().channels()];
+        let channels =
+            (0..renderer.waves().channels()).map(|_| zeroed(frames * renderer.frame_length())).collect();
         Ok(Self {
             renderer,
             config,
@@ -177,10 +178,6 @@ pub fn add_white_noise(audio: &Audio, snr_db: f32, random: &mut Random) -> Resul
     let level = power(audio.samples()).sqrt() / gain(snr_db);
     let noisy = audio.samples().iter().map(|sample| sample + level * random.sample::<f32, _>(StandardNormal));
     Ok(Audio::new(noisy.collect(), audio.channels(), audio.sample_rate_hz())?)
-}
-
-pub(crate) fn add_scaled(sum: &mut [f32], signal: &[f32], gain: f32) {
-    sum.iter_mut().zip(signal).for_each(|(sum, sample)| *sum += gain * sample);
 }
 
 /// The mean square.

@@ -1,12 +1,11 @@
 use std::{ops::Range, sync::OnceLock};
 
 use soundward_core::{Direction, LABEL_RATE_HZ, Random, Receiver};
-use soundward_dsp::{Convolver, PlaneWaves, window};
+use soundward_dsp::{Convolver, PlaneWaves, vector::add_scaled, window};
 
 use crate::{
     Error, Room,
     diffuse::{DiffuseField, Noise},
-    mix::add_scaled,
 };
 
 /// Places sounds in rooms, as one receiver hears them. Signals are a `Vec` per channel.
@@ -15,6 +14,8 @@ use crate::{
 /// as a whole; the delays between channels are exact.
 pub struct Renderer {
     waves: PlaneWaves,
+    /// From one frame's centre to that of the next but one.
+    fade: Vec<f32>,
     field: OnceLock<DiffuseField>,
     /// White, pink, and independent in each channel. Each is made when it is first needed.
     noises: [OnceLock<Noise>; 3],
@@ -28,6 +29,7 @@ impl Renderer {
         }
         Ok(Self {
             waves: PlaneWaves::new(receiver, sample_rate_hz)?,
+            fade: window::hann(2 * sample_rate_hz as usize / LABEL_RATE_HZ),
             field: OnceLock::new(),
             noises: Default::default(),
         })
@@ -93,7 +95,7 @@ impl Renderer {
             self.tail(room, distance_m, random)
         };
         let mut output = vec![vec![0.0; sound.len() + response[0].len() - 1]; response.len()];
-        convolve_into(sound, &response, &mut output, 0);
+        Convolver::new(sound, response[0].len()).add_each_to(&response, &mut output, 0);
         if !still {
             self.add_moving(room, sound, path, distance_m, &mut output);
         }
@@ -110,7 +112,6 @@ impl Renderer {
         output: &mut [Vec<f32>],
     ) {
         let hop = self.frame_length();
-        let fade = window::hann(2 * hop);
         for frame in 0..sound.len().div_ceil(hop) {
             let (centre, is_last) = (frame * hop + hop / 2, (frame + 1) * hop >= sound.len());
             let start = centre.saturating_sub(hop);
@@ -118,14 +119,14 @@ impl Renderer {
                 if (frame == 0 && n < centre) || (is_last && n > centre) {
                     1.0
                 } else {
-                    fade[n + hop - centre]
+                    self.fade[n + hop - centre]
                 }
             };
             let piece: Vec<f32> =
                 (start..sound.len().min(centre + hop)).map(|n| sound[n] * weight(n)).collect();
             let mut early = vec![vec![0.0; self.early_length(room, distance_m)]; output.len()];
             self.add_arrivals(room, path[frame.min(path.len() - 1)], distance_m, &mut early);
-            convolve_into(&piece, &early, output, start);
+            Convolver::new(&piece, early[0].len()).add_each_to(&early, output, start);
         }
     }
 
@@ -209,12 +210,4 @@ impl Renderer {
     pub(crate) fn independent_white(&self) -> &Noise {
         self.noises[2].get_or_init(|| Noise::independent(self.waves.channels(), self.waves.sample_rate_hz()))
     }
-}
-
-fn convolve_into(sound: &[f32], response: &[Vec<f32>], output: &mut [Vec<f32>], start: usize) {
-    let convolver = Convolver::new(sound, response[0].len());
-    response
-        .iter()
-        .zip(output)
-        .for_each(|(response, output)| convolver.add_to(response, &mut output[start..]));
 }

@@ -196,13 +196,10 @@ fn render(
             let moved = renderer
                 .waves()
                 .response(turned(condition.turn_deg, centre as f32 / sound.len() as f32)?.to_head(direction));
-            let convolver = Convolver::new(&piece, direct[0].len());
-            for ((ear, moved), still) in ears.iter_mut().zip(moved).zip(&direct) {
-                convolver.add_to(
-                    &Vec::from_iter(moved.iter().zip(still).map(|(moved, still)| moved - still)),
-                    &mut ear[start..],
-                );
-            }
+            let change = |ear: usize| {
+                Vec::from_iter(moved[ear].iter().zip(&direct[ear]).map(|(moved, still)| moved - still))
+            };
+            Convolver::new(&piece, direct[0].len()).add_each_to(&[0, 1].map(change), &mut ears, start);
         }
         audio = Audio::from_channels(&ears, rate_hz)?;
     }

@@ -6,9 +6,10 @@ use num_complex::Complex32;
 use rand::{Rng, seq::IndexedRandom};
 use soundward_binaural::interaural::Config;
 use soundward_core::{Direction, Random};
+use soundward_dsp::vector::add_scaled;
 use soundward_sim::Span;
 
-use super::measured::{Curve, Ears, Measured, POINT_HZ, POINTS, add_scaled};
+use super::measured::{Curve, Ears, Measured, POINT_HZ, POINTS};
 
 /// A measured head, or its mirror image, or a mean of the two.
 #[derive(Clone, Copy)]

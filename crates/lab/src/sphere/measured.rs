@@ -5,7 +5,7 @@ use std::f32::consts::TAU;
 use ndarray::Axis;
 use num_complex::Complex32;
 use soundward_core::{Direction, Head};
-use soundward_dsp::{delay_between, forward_fft, inverse_fft, resample_head};
+use soundward_dsp::{delay_between, forward_fft, inverse_fft, resample_head, vector::add_scaled};
 
 use crate::Error;
 
@@ -81,11 +81,6 @@ impl Ears {
             direction: direction.vector(),
         }
     }
-}
-
-#[inline(always)]
-pub(super) fn add_scaled(sums: &mut [f32], values: &[f32], share: f32) {
-    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += share * value);
 }
 
 /// The logarithm of the minimum-phase spectrum that has these powers, by folding the cepstrum.
