@@ -5,7 +5,7 @@ mod common;
 use common::{Folder, stored};
 use soundward::{
     Audio,
-    io::{FeatureFile, read_audio, read_scaler, write_wav},
+    io::{AudioReader, FeatureFile, read_audio, read_scaler, write_wav},
 };
 
 /// A folder with the stored files, and half a second of the stored tone.
@@ -44,6 +44,18 @@ fn models_give_the_answers_that_they_gave_when_stored() {
                 "{rows}"
             );
         }
+    }
+}
+
+#[test]
+fn a_part_of_a_flac_file_starts_at_its_frame() {
+    let folder = Folder::new();
+    // Frame n is n, in packets of 4,096.
+    folder.write("ramp.flac", stored("ramp.flac"));
+    for start in [1, 4_095, 4_096, 17_001, 29_000, 29_999] {
+        let part = AudioReader::open(folder.path("ramp.flac")).unwrap().read(start, 5_000).unwrap();
+        let expected = (start..30_000.min(start + 5_000)).map(|frame| frame as f32 / 32_768.0);
+        assert_eq!(part.samples(), Vec::from_iter(expected));
     }
 }
 

@@ -9,7 +9,7 @@ use symphonia::core::{
         well_known::{CODEC_ID_FLAC, CODEC_ID_MP3},
     },
     errors::Error,
-    formats::{FormatReader, TrackType},
+    formats::{FormatReader, SeekMode, SeekTo, TrackType},
     io::MediaSourceStream,
     packet::Packet,
 };
@@ -31,6 +31,8 @@ pub(super) struct Compressed {
     channels: usize,
     /// Whether the header gives a length, against which an early end will be reported.
     has_length: bool,
+    /// Whether a packet can be decoded without those before it.
+    pub can_seek: bool,
 }
 
 impl From<Error> for Cause {
@@ -67,16 +69,30 @@ impl Compressed {
             // An MP3's length may be an estimate.
             frames: track.num_frames.filter(|_| codec.codec != CODEC_ID_MP3),
         };
-        let count =
-            if codec.codec == CODEC_ID_FLAC { rayon::current_num_threads().min(MAX_DECODERS) } else { 1 };
+        let can_seek = codec.codec == CODEC_ID_FLAC;
+        let count = if can_seek { rayon::current_num_threads().min(MAX_DECODERS) } else { 1 };
         let decoder = |_| {
             Ok((symphonia::default::get_codecs().make_audio_decoder(codec, &Default::default())?, Vec::new()))
         };
         let (decoders, track) = ((0..count).map(decoder).collect::<Result<_, Error>>()?, track.id);
         Ok((
             format,
-            Self { reader, decoders, track, channels: format.channels, has_length: format.frames.is_some() },
+            Self {
+                reader,
+                decoders,
+                track,
+                channels: format.channels,
+                has_length: format.frames.is_some(),
+                can_seek,
+            },
         ))
+    }
+
+    /// Moves to the packet that holds `frame`, and returns its first. After `None` the place is unknown.
+    pub fn seek(&mut self, frame: u64) -> Option<u64> {
+        let to = SeekTo::Timestamp { ts: i64::try_from(frame).ok()?.into(), track_id: self.track };
+        let reached = self.reader.seek(SeekMode::Accurate, to).ok()?.actual_ts.get();
+        u64::try_from(reached).ok().filter(|&reached| reached <= frame)
     }
 
     /// Leaves `samples` empty at the end.

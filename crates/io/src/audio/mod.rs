@@ -220,7 +220,7 @@ impl AudioReader {
         resampler.finish(on_block)
     }
 
-    /// Reads up to `frames` frames from `start` on. Uncompressed files seek there.
+    /// Reads up to `frames` frames from `start` on. Uncompressed and FLAC files seek there.
     pub fn read(mut self, start: u64, frames: u64) -> Result<Audio, Error> {
         let (Format { channels, sample_rate_hz, .. }, end) =
             (self.place.format, start.saturating_add(frames));
@@ -229,9 +229,19 @@ impl AudioReader {
         };
         check_size(&self.place.path, self.place.format.frames.unwrap_or(0).min(frames) * channels as u64)?;
         let mut samples = Vec::new();
-        if let Source::Stored(Stored::Pcm(source)) = &mut self.source {
-            self.place.position = start.min(self.place.format.frames.unwrap_or(0));
-            samples = in_file(&self.place.path, || source.seek(self.place.position, frames))?;
+        match &mut self.source {
+            Source::Stored(Stored::Pcm(source)) => {
+                self.place.position = start.min(self.place.format.frames.unwrap_or(0));
+                samples = in_file(&self.place.path, || source.seek(self.place.position, frames))?;
+            }
+            Source::Stored(Stored::Compressed(source)) if source.can_seek && start > 0 => {
+                match source.seek(start) {
+                    Some(position) => self.place.position = position,
+                    // Symphonia's search fails when it lands in the last packet.
+                    None => self = Self::open(&self.place.path)?,
+                }
+            }
+            _ => {}
         }
         while self.place.position < end {
             let first = self.place.position;
