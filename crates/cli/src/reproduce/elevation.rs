@@ -122,7 +122,9 @@ impl Arguments {
             let title = format!("{}: mean error per frame (°)", name.to_uppercase());
             plot::maps(&self.out.join(format!("errors-{name}.png")), &title, directions, &series)?;
         }
-        let path = self.out.join("table.md");
+        // A run of some features must not replace the table of another.
+        let chosen: String = self.features.iter().map(|cues| format!("-{}", name(cues))).collect();
+        let path = self.out.join(format!("table{chosen}.md"));
         PendingFile::write(&path, text.as_bytes()).with_context(|| path.display().to_string())?;
         note(format_args!("the table and figures are in {}", self.out.display()));
         say!("{}", text.trim_end());
