@@ -34,7 +34,7 @@ fn main() {
         let model = Model::built_in().unwrap();
         move || model.predict(cues.view()).unwrap()
     });
-    common::case(criterion, "elevation", "floor_60s", || {
+    common::case(criterion, "elevation", "infer_60s_floor", || {
         let weights: usize = Model::built_in().unwrap().weights().values().map(Tensor::elem_count).sum();
         move || rayon::broadcast(|threads| multiply_adds(6000 * weights / threads.num_threads()))
     });

@@ -33,7 +33,7 @@ JOBS = {
     "tracker": ("locate {input} --array {array} --out {out}", [*SHORT, *WIDE[1:], FOUR[1], FOUR[3]]),
     "srp_phat": ("locate {input} --array {array} --method srp-phat --out {out}", SHORT),
     "gcc_phat": ("locate {input} --array {array} --method gcc-phat --out {out}", SHORT),
-    "head_tracker": ("locate {input} --hrtf {work}/head.sofa --out {out}", TWO[:1]),
+    "head_tracker": ("locate {input} --hrtf {work}/head.sofa --out {out}", [TWO[0], "1x60s-2ch-48k.flac"]),
     "elevation": ("locate {input} --model elevation --out {out}", TWO),
     "binaural": ("locate {input} --model binaural --out {out}", TWO),
     "events": ("locate {input} --model events --out {out}", FOUR),

@@ -43,7 +43,14 @@ CASES = {
     "sim/still_1s": "rooms.still_source",
     "sim/still_60s": "rooms.still_source",
     "metrics/score_100files": "scoring.dcase",
+    "io/wav_60s": "readers.wav",
+    "io/flac_60s": "readers.flac",
+    "io/ogg_60s": "readers.ogg",
+    "io/sofa": "readers.sofa",
 }
+# These have a second benchmark, NAME_floor, of the least that they could take.
+FLOORS = {"elevation/infer_60s", "io/flac_60s", "io/ogg_60s"}
+INPUTS = "SOUNDWARD_BENCH_INPUTS"
 
 
 def threads() -> int:
@@ -96,6 +103,15 @@ def time_soundward(executable: str, case: str, count: int) -> tuple[float, float
     return estimates["median"]["point_estimate"] / 1e9, memory
 
 
+def compare(executable: str, case: str, count: int) -> str:
+    ours, our_memory = time_soundward(executable, case, count)
+    output, memory = run([sys.executable, __file__, "--peers-of", case], count)
+    peer, theirs = min(json.loads(output.splitlines()[-1]).items(), key=lambda item: item[1])
+    floor = f"{time_soundward(executable, f'{case}_floor', count)[0] * 1e3:.4g}" if case in FLOORS else ""
+    cells = f"{ours * 1e3:.4g} | {peer} | {theirs * 1e3:.4g} | **{theirs / ours:.1f}**"
+    return f"| {case} | {count} | {cells} | {our_memory:.0f} / {memory:.0f} | {floor} |"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="a regular expression for the cases to run")
@@ -106,15 +122,13 @@ def main() -> None:
         time_peers(arguments.peers_of)
         return
     executables = build()
-    print("| Case | Threads | Soundward, ms | Fastest peer | ms | Ratio | Peak MB, ours / theirs |")
-    print("|---|---|---|---|---|---|---|")
-    for case in filter(re.compile(arguments.pattern).search, CASES):
-        for count in arguments.threads:
-            ours, our_memory = time_soundward(executables[case.split("/")[0]], case, count)
-            output, memory = run([sys.executable, __file__, "--peers-of", case], count)
-            peer, theirs = min(json.loads(output.splitlines()[-1]).items(), key=lambda item: item[1])
-            cells = f"{ours * 1e3:.4g} | {peer} | {theirs * 1e3:.4g} | **{theirs / ours:.1f}**"
-            print(f"| {case} | {count} | {cells} | {our_memory:.0f} / {memory:.0f} |", flush=True)
+    print("| Case | Threads | Soundward, ms | Fastest peer | ms | Ratio | Peak MB, ours / theirs | Floor, ms |")
+    print("|---" * 8 + "|")
+    with tempfile.TemporaryDirectory() as os.environ[INPUTS]:
+        run([sys.executable, "-c", "import readers; readers.make_inputs()"], 1, PYTHONPATH=str(Path(__file__).parent))
+        for case in filter(re.compile(arguments.pattern).search, CASES):
+            for count in arguments.threads:
+                print(compare(executables[case.split("/")[0]], case, count), flush=True)
 
 
 if __name__ == "__main__":

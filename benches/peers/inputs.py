@@ -48,7 +48,8 @@ def bursts(case: Case, seconds: float, random: np.random.Generator) -> NDArray[n
 def write_audio(path: Path, case: Case, random: np.random.Generator) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     pieces = [bursts(case, min(case.seconds, 5), random) for _ in range(1 if case.seconds < 5 else 4)]
-    with soundfile.SoundFile(path, "w", case.rate, case.channels, "PCM_16") as file:
+    # Each format's default is 16 bits, or Vorbis for Ogg.
+    with soundfile.SoundFile(path, "w", case.rate, case.channels) as file:
         for index in range(int(np.ceil(case.seconds / 5))):
             file.write(pieces[index % len(pieces)])
 

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,13 +17,14 @@ import soxr
 import torch
 
 import features
+import locators
 import networks
 import rooms
 import scoring
 from commands import fresh
 from compare import Peers, Work, threads
 from features import Array
-from inputs import Case, positions
+from inputs import Case, lattice, positions
 
 
 def read(path: Path, rate: int) -> Array:
@@ -75,23 +77,78 @@ def mfcc(work: Path, case: str) -> Peers:
     return {"torch": each_file(work, case, job)}
 
 
-def tracker(work: Path, case: str) -> Peers:
-    """One direction for the whole clip, on as many points: far less than a track of each source."""
-    shape = Case.parse(case)
-    size = 2 * round(0.006 * shape.rate)
+def in_pieces(work: Path, case: str, rate: int, seconds: float, make: Callable[[], locators.Locator]) -> Work:
+    """A row for each answer. Pieces of that length stay in the cache, or at least in memory."""
+    kept = threading.local()
 
     def job(file: Path, out: Path) -> None:
-        finder = pra.doa.SRP(positions(shape.channels).T, shape.rate, size, dim=3, n_grid=1000)
-        spectra = pra.transform.stft.analysis(read(file, shape.rate).T, size, size // 2, win=pra.hann(size))
-        finder.locate_sources(spectra.transpose(2, 1, 0), freq_range=[100, 7500])
-        out.write_text(str(finder.azimuth_recon))
+        # Like Soundward, a run prepares once for all its files.
+        if getattr(kept, "folder", None) != out.parent:
+            kept.folder, kept.locate = out.parent, make()
+        pieces = torch.from_numpy(read(file, rate)).split(int(seconds * rate), 1)
+        points = torch.cat([kept.locate(piece) for piece in pieces]).tolist()
+        out.write_text("".join(f"{step / 10},0,,{point:.1f},0.0,\n" for step, point in enumerate(points)))
+
+    return each_file(work, case, job)
+
+
+def window(shape: Case) -> int:
+    return 192 * round(shape.rate / 16_000)
+
+
+def array_waves(shape: Case) -> torch.Tensor:
+    leads = torch.from_numpy(lattice(locators.DIRECTIONS) @ positions(shape.channels).T / 343).float()
+    hertz = torch.arange(shape.rate / window(shape), 7500, shape.rate / window(shape))
+    return torch.polar(torch.ones(1), 2 * torch.pi * hertz[:, None, None] * leads)
+
+
+def searches(work: Path, case: str, method: Callable[[torch.Tensor, int], locators.Locator]) -> Peers:
+    """pyroomacoustics gives one direction for up to a minute: far less than a track of each source."""
+    shape, size = Case.parse(case), window(Case.parse(case))
+
+    def steered() -> locators.Locator:
+        finder = pra.doa.SRP(positions(shape.channels).T, shape.rate, size, dim=3, n_grid=locators.DIRECTIONS)
+
+        def locate(audio: torch.Tensor) -> torch.Tensor:
+            spectra = pra.transform.stft.analysis(audio.numpy().T, size, size // 2, win=pra.hann(size))
+            finder.locate_sources(spectra.transpose(2, 1, 0), freq_range=[100, 7500])
+            return torch.from_numpy(finder.azimuth_recon)
+
+        return locate
 
     # Its memory grows with the length times the square of the channels.
-    fits = shape.seconds * shape.channels**2 < 5000 and shape.files == 1
-    return {"pyroomacoustics": each_file(work, case, job)} if fits else {}
+    return {
+        "pyroomacoustics": in_pieces(work, case, shape.rate, 60 if shape.channels < 8 else 4, steered),
+        "torch": in_pieces(work, case, shape.rate, 5, lambda: method(array_waves(shape), size)),
+    }
 
 
-srp_phat = gcc_phat = tracker
+def tracker(work: Path, case: str) -> Peers:
+    peers = searches(work, case, locators.likelihood)
+    # Past a minute of audio the likelihood takes torch far longer than pyroomacoustics needs.
+    is_long = Case.parse(case).seconds * Case.parse(case).files > 60
+    return {"pyroomacoustics": peers["pyroomacoustics"]} if is_long else peers
+
+
+def srp_phat(work: Path, case: str) -> Peers:
+    return searches(work, case, locators.srp_phat)
+
+
+def gcc_phat(work: Path, case: str) -> Peers:
+    return searches(work, case, locators.gcc_phat)
+
+
+def head_tracker(work: Path, case: str) -> Peers:
+    """It takes the head's measurements as they are, where Soundward interpolates between them."""
+    shape = Case.parse(case)
+
+    def make() -> locators.Locator:
+        with h5py.File(work / "head.sofa") as file:
+            responses = torch.from_numpy(file["Data.IR"][: locators.DIRECTIONS]).float()
+        waves = torch.fft.rfft(responses, window(shape))[..., 1:90].permute(2, 0, 1).contiguous()
+        return locators.likelihood(waves, window(shape))
+
+    return {"torch": in_pieces(work, case, shape.rate, 5, make)}
 
 
 def frame_cues(audio: Array) -> torch.Tensor:
@@ -100,8 +157,12 @@ def frame_cues(audio: Array) -> torch.Tensor:
     return torch.cat([*features.mfcc_in_torch(audio), correlation], 1)
 
 
+def network_threads(case: str) -> int:
+    return 1 if Case.parse(case).files > 1 else threads()
+
+
 def elevation(work: Path, case: str) -> Peers:
-    session = networks.onnx_session(networks.mlp(), torch.randn(100, 59), 1 if case.startswith("1000") else threads())
+    session = networks.onnx_session(networks.mlp(), torch.randn(100, 59), network_threads(case))
 
     def job(file: Path, out: Path) -> None:
         cues = frame_cues(read(file, 16_000))
@@ -112,11 +173,15 @@ def elevation(work: Path, case: str) -> Peers:
     return {"torch, ONNX Runtime": each_file(work, case, job)}
 
 
-def without_peer(_work: Path, _case: str) -> Peers:
-    return {}
+def binaural(work: Path, case: str) -> Peers:
+    locate = locators.binaural(network_threads(case))
+    return {"torch, ONNX Runtime": in_pieces(work, case, 16_000, 20, lambda: locate)}
 
 
-head_tracker = binaural = events = without_peer
+def events(work: Path, case: str) -> Peers:
+    seconds = min(Case.parse(case).seconds, 60)
+    locate = locators.events(network_threads(case), seconds)
+    return {"torch, ONNX Runtime": in_pieces(work, case, 16_000, seconds, lambda: locate)}
 
 
 def simulate(work: Path, case: str) -> Peers:
