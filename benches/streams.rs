@@ -79,8 +79,9 @@ fn main() {
     }
     report_locator("`binaural`", sphere::Model::built_in().unwrap().locator());
     report_locator("`elevation`", elevation::Model::built_in().unwrap().locator());
-    for (name, model) in [("A `streaming` CRNN", causal_crnn()), ("`events`", crnn::Model::events().unwrap())]
+    for (name, model) in
+        [("A `streaming` CRNN", causal_crnn()), ("`events`", crnn::Model::built_in().unwrap())]
     {
-        report_locator(name, model.locator(model.detection()));
+        report_locator(name, model.locator());
     }
 }

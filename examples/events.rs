@@ -14,8 +14,8 @@ fn main() -> anyhow::Result<()> {
         Some(path) => read_audio(path)?,
         None => Demo::run(0)?.audio,
     };
-    let model = Model::events()?;
-    let mut locator = model.locator(model.detection());
+    let model = Model::built_in()?;
+    let mut locator = model.locator();
     for track in Summary::from_iter(locator.locate(&audio)?).tracks(locator.step_s()) {
         if let Some(label) = track.typical.label() {
             let (class, direction) = (&model.blueprint().classes[label.class], label.direction);

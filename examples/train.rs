@@ -38,7 +38,7 @@ fn main() -> anyhow::Result<()> {
 
     let simulator = Simulator::new(&Receiver::Array(array), sounds, SceneConfig::default())?;
     let (mut locator, mut detections) =
-        (model.locator(Detection { threshold: 0.0, ..model.detection() }), Detections::default());
+        (model.locator_with(Detection { threshold: 0.0, ..model.detection() }), Detections::default());
     for index in 0..10 {
         let scene = simulator.scene(1, index, 200)?;
         detections.add(

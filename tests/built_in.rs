@@ -85,7 +85,7 @@ fn elevation_holds_for_files_rendered_at_48_khz_at_any_level() {
 #[ignore = "needs SOUNDWARD_DATA"]
 fn events_follows_the_classroom_talker_through_every_symmetry() {
     let (audio, model) =
-        (read_audio(data("reference/classroom.wav")).unwrap(), crnn::Model::events().unwrap());
+        (read_audio(data("reference/classroom.wav")).unwrap(), crnn::Model::built_in().unwrap());
     let (channels, positions) = (
         (0..4).map(|index| audio.channel(index).collect::<Vec<_>>()).collect::<Vec<_>>(),
         model.blueprint().array.positions_m(),
@@ -102,7 +102,7 @@ fn events_follows_the_classroom_talker_through_every_symmetry() {
         .unwrap();
         let reordered =
             Audio::from_channels(&order.map(|channel| &channels[channel]), audio.sample_rate_hz()).unwrap();
-        main_source(model.locator(model.detection()).locate(&reordered).unwrap()).unwrap().angle_to_deg(truth)
+        main_source(model.locator().locate(&reordered).unwrap()).unwrap().angle_to_deg(truth)
     });
     let errors: Vec<f32> = errors.collect();
     println!(
@@ -115,9 +115,9 @@ fn events_follows_the_classroom_talker_through_every_symmetry() {
 #[test]
 #[ignore = "needs SOUNDWARD_DATA"]
 fn events_finds_test_speech_in_the_measured_classroom() {
-    let (model, mut arrays) = (crnn::Model::events().unwrap(), common::tetrahedra());
+    let (model, mut arrays) = (crnn::Model::built_in().unwrap(), common::tetrahedra());
     arrays.retain(|(_, truth)| truth.elevation_deg().abs() <= 45.0);
-    let errors = classroom_errors(&mut model.locator(model.detection()), arrays);
+    let errors = classroom_errors(&mut model.locator(), arrays);
     let (median, near) = (
         median(errors.clone()),
         errors.iter().filter(|&&error| error <= 20.0).count() as f32 / errors.len() as f32,

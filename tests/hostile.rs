@@ -113,10 +113,10 @@ fn models() {
         locator.locate(&Audio::new(samples, locator.channels(), 16_000).unwrap()).is_ok()
     }
     survives("crnn", &file("v1-compact.safetensors"), 2_000, |path| {
-        crnn::Model::load(path).is_ok_and(|model| runs(model.locator(model.detection())))
+        crnn::Model::load(path).is_ok_and(|model| runs(model.locator()))
     });
     survives("salsa", &file("v1-paper.safetensors"), 2_000, |path| {
-        crnn::Model::load(path).is_ok_and(|model| runs(model.locator(model.detection())))
+        crnn::Model::load(path).is_ok_and(|model| runs(model.locator()))
     });
     survives("mlp", &file("v1-elevation.safetensors"), 1_200, |path| {
         elevation::Model::load(path).is_ok_and(|model| runs(model.locator()))

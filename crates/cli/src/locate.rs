@@ -91,7 +91,7 @@ impl Arguments {
                     "model",
                     model.blueprint().array.stream_channels(),
                     &model.blueprint().classes,
-                    |_| Ok(model.locator(detection)),
+                    |_| Ok(model.locator_with(detection)),
                 )
             }
             Some(AnyModel::Elevation(model)) => {
@@ -108,7 +108,9 @@ impl Arguments {
                     "a binaural model takes no --array, --fusion or --threshold"
                 );
                 let model = model.on(self.device)?;
-                self.locate_all("model", 2, &[], |_| self.sphere.locator(&model))
+                self.locate_all("model", 2, &[], |_| {
+                    self.sphere.locator(&model, Some(&*self.audio).filter(|_| !self.is_live()))
+                })
             }
             None => {
                 let Some(receiver) = inputs::receiver(self.array.as_deref(), self.hrtf.as_deref())? else {

@@ -1,13 +1,13 @@
 //! The options of each way of locating.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use soundward::{
     Direction, Receiver,
     crnn::{self, Detection},
     elevation::sphere::{self, SphereLocator},
-    io::read_rotations,
+    io::{AudioReader, read_rotations},
     track::{Fusion, Kalman, Method, TrackerConfig},
 };
 
@@ -147,12 +147,23 @@ impl SphereArguments {
         self.rotation.is_some() || self.no_look_ahead
     }
 
-    pub fn locator(&self, model: &sphere::Model) -> Result<SphereLocator> {
+    /// `audio` is the recording, unless it is live.
+    pub fn locator(&self, model: &sphere::Model, audio: Option<&Path>) -> Result<SphereLocator> {
         let mut locator =
             if self.no_look_ahead { model.locator().without_look_ahead() } else { model.locator() };
-        for (time_s, orientation) in
-            self.rotation.as_ref().map(read_rotations).transpose()?.into_iter().flatten()
-        {
+        let Some(table) = &self.rotation else { return Ok(locator) };
+        let rotations = read_rotations(table)?;
+        if let Some((audio, &(last_s, _))) = audio.zip(rotations.last()) {
+            let reader = AudioReader::open(audio)?;
+            let duration_s = reader.frames()? as f64 / f64::from(reader.sample_rate_hz());
+            // A longer log of the same head would still have many rows a second.
+            ensure!(
+                last_s < 100.0 * duration_s.max(1.0) || rotations.len() as f64 > 2.0 * last_s,
+                "{}: its times run to {last_s}, and the audio lasts {duration_s:.1} s: they must be seconds, not milliseconds",
+                table.display()
+            );
+        }
+        for (time_s, orientation) in rotations {
             locator.turn_head(time_s, orientation)?;
         }
         Ok(locator)

@@ -22,7 +22,7 @@ impl AnyModel {
     pub fn load(name: &Path) -> Result<Self> {
         let model = match name.to_string_lossy().to_lowercase().as_str() {
             "binaural" => Self::Sphere(sphere::Model::built_in()?.into()),
-            "events" => Self::Crnn(crnn::Model::events()?.into()),
+            "events" => Self::Crnn(crnn::Model::built_in()?.into()),
             "elevation" => Self::Elevation(elevation::Model::built_in()?.into()),
             _ if !name.exists() => bail!(
                 "{}: no such model file, and the built-in models are {}",

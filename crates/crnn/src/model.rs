@@ -98,8 +98,8 @@ impl Model {
         Ok(Self { features: blueprint.input.stream()?, blueprint, weights, network, device })
     }
 
-    /// The built-in model: twelve classes of sound, for the TAU tetrahedron.
-    pub fn events() -> Result<Self, Error> {
+    /// The built-in model, `events`: twelve classes of sound, for the TAU tetrahedron.
+    pub fn built_in() -> Result<Self, Error> {
         Self::from_file(ModelFile::from_bytes("events", include_bytes!("../models/events.safetensors"))?)
     }
 
@@ -188,7 +188,12 @@ impl Model {
     }
 
     /// Starts a stream that gives tracks.
-    pub fn locator(&self, detection: Detection) -> EventLocator {
+    pub fn locator(&self) -> EventLocator {
+        self.locator_with(self.detection())
+    }
+
+    /// The same with other settings than its [own](Self::detection).
+    pub fn locator_with(&self, detection: Detection) -> EventLocator {
         EventLocator::new(self.predictor(), detection)
     }
 }

@@ -114,7 +114,7 @@ fn any_blocks_give_the_result_of_one_pass_even_past_a_minute() {
 #[test]
 fn a_causal_model_answers_within_300_ms_of_a_frames_start() {
     let model = untrained(NetworkConfig::compact(3, 2).streaming());
-    let (mut locator, mut estimates) = (model.locator(model.detection()), Vec::new());
+    let (mut locator, mut estimates) = (model.locator(), Vec::new());
     assert!(locator.latency_s() <= 0.3);
     for (index, block) in noise(&model, 2.0).samples().chunks(4 * 160).enumerate() {
         locator.push(block, &mut estimates).unwrap();

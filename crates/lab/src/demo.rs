@@ -33,9 +33,9 @@ impl Demo {
         };
         let scene = Simulator::new(&Receiver::Array(MicArray::tau()), Synthetic::new(24_000), config)?
             .replay(seed, 0, 105, &labels)?;
-        let model = Model::events()?;
+        let model = Model::built_in()?;
         // The model has no class for this sound, and may take it for several at once.
-        let all = model.locator(model.detection()).locate(&scene.audio)?;
+        let all = model.locator().locate(&scene.audio)?;
         let surest = |frame: &[Estimate]| {
             frame
                 .iter()
