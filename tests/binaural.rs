@@ -55,10 +55,7 @@ fn render(waves: &PlaneWaves, sound: &[f32], direction: impl Fn(f32) -> Directio
     for (start, block) in (0..).step_by(320).zip(sound.chunks(320)) {
         let convolver = Convolver::new(block, waves.taps());
         let responses = waves.response(direction((start + 160) as f32 / RATE_HZ as f32));
-        responses
-            .iter()
-            .zip(&mut ears)
-            .for_each(|(response, ear)| convolver.add_to(response, &mut ear[start..]));
+        convolver.add_each_to(&responses, &mut ears, start);
     }
     Audio::from_channels(&ears, RATE_HZ).unwrap()
 }

@@ -158,8 +158,8 @@ impl SphereArguments {
             let duration_s = reader.frames()? as f64 / f64::from(reader.sample_rate_hz());
             // A longer log of the same head would still have many rows a second.
             ensure!(
-                last_s < 100.0 * duration_s.max(1.0) || rotations.len() as f64 > 2.0 * last_s,
-                "{}: its times run to {last_s}, and the audio lasts {duration_s:.1} s: they must be seconds, not milliseconds",
+                last_s < 500.0 * duration_s || rotations.len() as f64 > 2.0 * last_s,
+                "{}: its times run to {last_s}, but the audio lasts {duration_s:.1} s: give seconds, not milliseconds, or cut the table to the audio",
                 table.display()
             );
         }

@@ -52,7 +52,7 @@ fn a_full_sphere_model_learns_a_head() {
     let turned = direction_at(&folder.run("locate ears.wav --model model --rotation turn.csv"), "0.3,");
     assert!(turned.angle_to_deg(first.rotated(Direction::UP, 90.0)) < 10.0, "{turned:?}");
     folder.refuses("locate ears.wav --model elevation --rotation turn.csv", "--model binaural");
-    folder.write("clock.csv", "time_s,yaw_deg\n0,0\n200,5\n400,10\n600,15\n");
+    folder.write("clock.csv", "time_s,yaw_deg\n0,0\n500,5\n1000,10\n1500,15\n");
     folder.refuses("locate ears.wav --model model --rotation clock.csv", "not milliseconds");
 
     let table = folder.run(

@@ -34,12 +34,6 @@ impl PlaneWaves {
         };
         DiffuseCovariance(self.steering(&directions, bin_hz, bins).outer_iter().map(covariance).collect())
     }
-
-    /// [`DiffuseCovariance::roots`] for every bin of a transform of `size` samples.
-    pub fn diffuse_roots(&self, size: usize, noise_share: f64) -> Vec<Vec<Complex32>> {
-        self.diffuse_covariance(f64::from(self.sample_rate_hz()) / size as f64, 0..size / 2 + 1)
-            .roots(noise_share)
-    }
 }
 
 impl DiffuseCovariance {

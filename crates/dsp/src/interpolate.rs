@@ -17,7 +17,7 @@ pub fn peak_offset([before, at, after]: [f32; 3]) -> f32 {
 }
 
 /// `length` samples of a sound whose speed and pitch are changed together, by cubic interpolation.
-/// Past its end they are silent.
+/// A `speed` of 1 changes nothing. Past its end they are silent.
 pub fn played_at(samples: &[f32], speed: f32, length: usize) -> Vec<f32> {
     // In fixed point, since converting a float to an index takes longer than the interpolation.
     const ONE: f32 = (1u64 << 32) as f32;

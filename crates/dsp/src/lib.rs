@@ -3,6 +3,7 @@
 mod convolve;
 #[cfg(feature = "diffuse")]
 mod diffuse;
+mod fft;
 mod framing;
 mod gammatone;
 mod interpolate;
@@ -15,9 +16,10 @@ mod steering;
 pub mod vector;
 pub mod window;
 
-pub use convolve::{Convolver, forward_fft, inverse_fft};
+pub use convolve::Convolver;
 #[cfg(feature = "diffuse")]
 pub use diffuse::DiffuseCovariance;
+pub use fft::{forward_fft, inverse_fft};
 pub use framing::{Frame, Framer, Framing, Padding, Part};
 pub use gammatone::{GammatoneBank, erb_centres_hz};
 pub use interpolate::{circular_peak, delay_between, peak_offset, played_at};

@@ -108,6 +108,13 @@ impl Spectrum {
         )
     }
 
+    /// The same as they are stored.
+    #[inline(always)]
+    pub fn stored_bins<S: Simd>(&self, simd: S, channel: usize, vector: usize) -> [Lanes; 2] {
+        let (re, im) = self.bins(simd, channel, vector);
+        [Lanes(re.to_array()), Lanes(im.to_array())]
+    }
+
     #[inline(always)]
     fn split<S: Simd>(&self, simd: S, at: usize) -> (f32x16<S>, f32x16<S>) {
         let pairs = &flat(&self.outputs)[at..][..2 * LANES];

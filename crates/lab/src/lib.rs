@@ -23,8 +23,9 @@ pub use crnn::{
 };
 pub use demo::Demo;
 pub use elevation::{
-    frames::{HeadFrames, HeadFramesConfig, HeadRenderer, paper_directions},
+    frames::{HeadFrames, HeadFramesConfig},
     preset::ElevationPreset,
+    renderer::{HeadRenderer, paper_directions},
 };
 pub use error::Error;
 pub use sounds::FolderSounds;

@@ -103,4 +103,27 @@ mod tests {
         }
         Ok(())
     }
+
+    #[test]
+    fn frozen_layers_leave_the_others_gradients_as_they_are() -> Result<()> {
+        let gradients = |frozen: &[String]| {
+            let mut builder = Builder::training(0, Device::Cpu).freezing(frozen);
+            let layers =
+                ["a", "b", "c", "d"].map(|name| Linear::new(&mut builder, name, 9, 9).unwrap().with_relu());
+            let (input, pass) =
+                (Tensor::arange(0f32, 27.0, &Device::Cpu)?.reshape((3, 9))?, Pass::training(0));
+            assert_eq!(Linear::chain(&layers, &input.narrow(0, 0, 0)?, &pass)?.dims(), [0, 9]);
+            let loss = Linear::chain(&layers, &input, &pass)?.sum_all()?;
+            Ok::<_, crate::Error>(builder.finish()?.gradients(&pass.backward(&loss)?))
+        };
+        let (all, some) = (gradients(&[])?, gradients(&["a".into(), "c".into()])?);
+        assert_eq!(Vec::from_iter(some.keys()), ["b.bias", "b.weight", "d.bias", "d.weight"]);
+        for (name, gradient) in some {
+            assert_eq!(
+                gradient.flatten_all()?.to_vec1::<f32>()?,
+                all[&name].flatten_all()?.to_vec1::<f32>()?
+            );
+        }
+        Ok(())
+    }
 }

@@ -54,7 +54,9 @@ pub(crate) struct DiffuseField {
 impl DiffuseField {
     pub fn new(waves: &PlaneWaves) -> Self {
         Self {
-            mixers: waves.diffuse_roots(BLOCK, 0.0),
+            mixers: waves
+                .diffuse_covariance(f64::from(waves.sample_rate_hz()) / BLOCK as f64, 0..BLOCK / 2 + 1)
+                .roots(0.0),
             channels: waves.channels(),
             sample_rate_hz: waves.sample_rate_hz(),
         }

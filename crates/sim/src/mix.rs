@@ -125,9 +125,9 @@ impl<'a> Mix<'a> {
         }
         let (convolver, scale) = (Convolver::new(&sound, taps), level / power(&sound).sqrt());
         let responses = waves.response(Direction::on_lattice(random.random_range(0..1000u32) as usize, 1000));
-        for (channel, response) in self.channels.iter_mut().zip(responses) {
-            let mut heard = vec![0.0; sound.len()];
-            convolver.add_to(&response, &mut heard);
+        let mut heard = vec![vec![0.0; sound.len()]; responses.len()];
+        convolver.add_each_to(&responses, &mut heard, 0);
+        for (channel, heard) in self.channels.iter_mut().zip(heard) {
             channel.chunks_mut(period).for_each(|cycle| add_scaled(cycle, &heard[taps..], scale));
         }
     }

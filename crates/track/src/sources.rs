@@ -30,7 +30,9 @@ const MOVE_DEG: f32 = 15.0;
 /// A source starts no nearer to another than the first, and is the same as one within the second.
 const APART_DEG: f32 = 20.0;
 const SAME_DEG: f32 = 15.0;
-/// Of two that are the same the older stays, unless it has lately moved this much more.
+/// Of two that are the same the older stays, unless it is this new and has moved this much more: it has
+/// then slid off its own sound. A source that has been followed for longer is really moving.
+const UNSETTLED_STEPS: usize = 5;
 const SLID_DEG: f32 = 5.0;
 
 #[derive(Clone)]
@@ -46,12 +48,19 @@ pub(crate) struct Source {
     silent_steps: usize,
 }
 
+impl Source {
+    fn has_slid_onto(&self, other: &Self) -> bool {
+        self.heard_steps <= UNSETTLED_STEPS && self.travel_deg > other.travel_deg + SLID_DEG
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Sources {
-    /// The first `points.len()` are in use, from the oldest on.
+    /// The first `count` are in use. Each is older than those after it, or has taken such a one's place.
     slots: [Source; MAX_SOURCES],
     /// Where on the grid each is.
-    pub points: Vec<usize>,
+    points: [usize; MAX_SOURCES],
+    count: usize,
     candidates: Vec<f32>,
     issued: usize,
 }
@@ -70,16 +79,21 @@ impl Sources {
         };
         Self {
             slots: std::array::from_fn(|_| slot.clone()),
-            points: Vec::with_capacity(MAX_SOURCES),
+            points: [0; MAX_SOURCES],
+            count: 0,
             candidates: map,
             issued: 0,
         }
     }
 
     pub fn reset(&mut self) {
-        self.points.clear();
+        self.count = 0;
         self.candidates.fill(0.0);
         self.issued = 0;
+    }
+
+    pub fn points(&self) -> &[usize] {
+        &self.points[..self.count]
     }
 
     pub fn sounding(&self) -> impl Iterator<Item = &Source> {
@@ -88,14 +102,13 @@ impl Sources {
 
     pub fn advance(&mut self, grid: &Grid, evidence: &Evidence) {
         self.follow(grid, evidence);
-        for index in (0..self.points.len()).rev() {
+        for index in (0..self.count).rev() {
             let source = &self.slots[index];
             let twin = self.all()[..index]
                 .iter()
                 .position(|older| older.direction.angle_to_deg(source.direction) < SAME_DEG);
             match twin {
-                // An older source that slid onto this one has lost its own sound.
-                Some(older) if self.slots[older].travel_deg > source.travel_deg + SLID_DEG => {
+                Some(older) if self.slots[older].has_slid_onto(source) => {
                     self.slots.swap(older, index);
                     self.points.swap(older, index);
                     self.remove(index);
@@ -117,7 +130,7 @@ impl Sources {
     }
 
     fn all(&self) -> &[Source] {
-        &self.slots[..self.points.len()]
+        &self.slots[..self.count]
     }
 
     fn follow(&mut self, grid: &Grid, evidence: &Evidence) {
@@ -129,7 +142,7 @@ impl Sources {
         }
         let needed = heard.iter().fold(HEARD_EVIDENCE, |needed, heard| needed.max(HEARD_SHARE * heard));
         for (((source, point), own), heard) in
-            self.slots.iter_mut().zip(&mut self.points).zip(&evidence.own).zip(heard)
+            self.slots[..self.count].iter_mut().zip(&mut self.points).zip(&evidence.own).zip(heard)
         {
             source.strength = KEPT * source.strength + (1.0 - KEPT) * heard;
             source.travel_deg *= KEPT;
@@ -163,22 +176,24 @@ impl Sources {
     }
 
     fn start(&mut self, grid: &Grid, point: usize) {
-        if self.points.len() == MAX_SOURCES {
+        if self.count == MAX_SOURCES {
             self.remove((0..MAX_SOURCES).max_by_key(|&index| self.slots[index].silent_steps).unwrap_or(0));
         }
-        let source = &mut self.slots[self.points.len()];
+        let source = &mut self.slots[self.count];
         source.map.copy_from_slice(&self.candidates);
         (source.id, source.direction, source.strength) =
             (self.issued, grid.refine(&source.map, point), (1.0 - KEPT) * source.map[point]);
         (source.heard_steps, source.silent_steps, source.travel_deg) = (1, 0, 0.0);
-        self.points.push(point);
+        self.points[self.count] = point;
+        self.count += 1;
         self.issued += 1;
         self.candidates.fill(0.0);
     }
 
     fn remove(&mut self, index: usize) {
         self.slots[index..].rotate_left(1);
-        self.points.remove(index);
+        self.points[index..].rotate_left(1);
+        self.count -= 1;
     }
 }
 
@@ -189,8 +204,8 @@ mod tests {
 
     use super::*;
 
-    #[test]
-    fn a_source_that_slides_onto_another_does_not_take_its_id() {
+    /// The ids that are left when a source goes from 0° through one that stands at `other_deg`.
+    fn survivors(step_deg: f32, other_deg: f32) -> Vec<usize> {
         let grid = Grid::new(&MicArray::tau().into(), None).unwrap();
         let peak = |azimuth_deg: f32| {
             let centre = Direction::from_degrees(azimuth_deg, 0.0);
@@ -200,14 +215,18 @@ mod tests {
             Vec::from_iter(grid.directions.chunks(16).map(vector))
         };
         let (mut sources, nothing) = (Sources::new(&grid), Lanes::zeros(grid.directions.len()));
-        for step in 0..12u8 {
-            let mut own = std::array::from_fn(|_| peak(60.0));
-            if step == 1 || sources.points.len() == 2 {
-                own[0] = peak(60f32.min(8.0 * f32::from(step - 1)));
-            }
-            let unexplained = if step < 2 { peak(60.0 * f32::from(step)) } else { nothing.clone() };
+        for step in 0..20u8 {
+            let mut own = std::array::from_fn(|_| peak(other_deg));
+            own[0] = peak(other_deg.min(step_deg * f32::from(step.saturating_sub(1))));
+            let unexplained = if step < 2 { peak(other_deg * f32::from(step)) } else { nothing.clone() };
             sources.advance(&grid, &Evidence { unexplained, own });
         }
-        assert_eq!(Vec::from_iter(sources.sounding().map(|source| source.id)), [1]);
+        sources.sounding().map(|source| source.id).collect()
+    }
+
+    #[test]
+    fn a_new_source_that_slides_onto_another_ends_but_a_moving_one_goes_on() {
+        assert_eq!(survivors(10.0, 30.0), [1]);
+        assert_eq!(survivors(4.0, 60.0), [0]);
     }
 }

@@ -62,7 +62,7 @@ impl Tracker {
     fn close_step(&mut self, estimates: &mut Vec<Estimate>) -> Result<(), Error> {
         let time_s = self.step as f64 / LABEL_RATE_HZ as f64;
         self.step += 1;
-        self.search.close_step(&self.sources.points);
+        self.search.close_step(self.sources.points());
         let believable = self.health.close_step();
         if believable != Ok(true) {
             self.search.evidence.clear();

@@ -153,10 +153,8 @@ impl Analyser {
         dispatch!(Level::new(), simd => {
             self.spectrum.transform(frame);
             for (vector, ears) in self.bins.iter_mut().enumerate() {
-                for (ear, [stored_re, stored_im]) in ears.iter_mut().enumerate() {
-                    let (re, im) = self.spectrum.bins(simd, ear, vector);
-                    stored_re.store(re);
-                    stored_im.store(im);
+                for (ear, stored) in ears.iter_mut().enumerate() {
+                    *stored = self.spectrum.stored_bins(simd, ear, vector);
                 }
             }
             // The window leaks a constant offset into the first bin, where it would pass for a source.

@@ -96,7 +96,7 @@ impl Pool {
         });
     }
 
-    /// The energy of each ear in the latest step.
+    /// The energy of each ear in the latest step: its bins' squared magnitudes, unscaled and summed.
     pub fn step_energies(&self) -> [f32; 2] {
         let (vectors, step) = (self.recent.len(), self.frames.saturating_sub(1) / self.config.step_frames);
         let sums = &self.sums[step % self.config.memory_steps * vectors..][..vectors];

@@ -103,10 +103,8 @@ impl Analyser {
         let microphones = self.config.microphones;
         self.spectrum.transform(frame);
         for (vector, steering) in self.steering.chunks_exact(microphones * microphones).enumerate() {
-            for (microphone, [stored_re, stored_im]) in self.spectra.iter_mut().enumerate() {
-                let (re, im) = self.spectrum.bins(simd, microphone, vector);
-                stored_re.store(re);
-                stored_im.store(im);
+            for (microphone, stored) in self.spectra.iter_mut().enumerate() {
+                *stored = self.spectrum.stored_bins(simd, microphone, vector);
             }
             let mut sums = [f32x16::splat(simd, 0.0); 1 + HARMONICS];
             for (a, ([re_a, im_a], steering)) in

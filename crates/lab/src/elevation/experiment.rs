@@ -201,7 +201,6 @@ impl Experiment {
                 .chunks(test.clips * test.clip_frames)
                 .map(|errors| Accuracy::of(errors).mean_error_deg)
                 .collect();
-            let median = |clip: &mut [f32]| *clip.select_nth_unstable_by(clip.len() / 2, f32::total_cmp).1;
             let medians: Vec<f32> = errors.chunks_mut(test.clip_frames).map(median).collect();
             Ok(Outcome { frames: Accuracy::of(&errors), clips: Accuracy::of(&medians), map_deg })
         };
@@ -233,9 +232,7 @@ impl Experiment {
             seeded(0, "figure", 0).random_iter::<f32>().take(8000).map(|value| value - 0.5).collect();
         let measure = |&direction: &Direction| {
             let frames = cues.extract(&renderer.render(&noise, direction)?)?;
-            let medians = frames.map_axis(Axis(0), |values| {
-                *values.to_vec().select_nth_unstable_by(values.len() / 2, f32::total_cmp).1
-            });
+            let medians = frames.map_axis(Axis(0), |values| median(&mut values.to_vec()));
             Ok((direction, [medians[0], 1000.0 * medians[1] / SAMPLE_RATE_HZ as f32]))
         };
         renderer.directions().iter().map(measure).collect()
@@ -273,6 +270,10 @@ impl Experiment {
         session.discard_checkpoint();
         Ok(model)
     }
+}
+
+fn median(values: &mut [f32]) -> f32 {
+    *values.select_nth_unstable_by(values.len() / 2, f32::total_cmp).1
 }
 
 #[cfg(test)]

@@ -45,8 +45,7 @@ fn transform(signal: &[f32], window: &[f32], config: &Config) -> Result<Spectra,
         dispatch!(Level::new(), simd => {
             spectrum.transform(frame);
             for vector in 0..spectrum.vectors() {
-                let (re, im) = spectrum.bins(simd, 0, vector);
-                spectra.push([Lanes(re.to_array()), Lanes(im.to_array())]);
+                spectra.push(spectrum.stored_bins(simd, 0, vector));
             }
         })
     })?;

@@ -26,7 +26,8 @@ pub struct Dense {
     hidden: OnceLock<(usize, Vec<Vec<Values>>)>,
 }
 
-/// One part's rows on the way back: each layer's input, and its gradient before the ReLU.
+/// One part's rows on the way back: each layer's input and, from the last layer back, its gradient
+/// before the ReLU.
 struct Part<'a> {
     inputs: Vec<&'a [f32]>,
     of_sums: Vec<Values>,
@@ -69,37 +70,39 @@ impl Dense {
     ) -> Result<Part<'a>> {
         let (mut of_sums, mut next) = (Vec::new(), self.take(gradient.len())?);
         next.copy_from_slice(gradient);
-        for (index, layer) in self.layers.iter().enumerate().rev() {
+        let is_needed = |layer: &Linear| !of_input.is_empty() || layer.trained().is_some();
+        let first = self.layers.iter().position(is_needed).unwrap_or(0);
+        for (index, layer) in self.layers.iter().enumerate().skip(first).rev() {
             if layer.relu {
                 mask(&mut next, inputs.get(index + 1).unwrap_or(&output));
             }
-            let mut earlier = self.take(if index > 0 { inputs[index].len() } else { 0 })?;
-            let target = if index > 0 { &mut *earlier } else { &mut *of_input };
+            let mut earlier = self.take(if index > first { inputs[index].len() } else { 0 })?;
+            let target = if index > first { &mut *earlier } else { &mut *of_input };
             if !target.is_empty() {
                 let (weight, width) = (read(&layer.weight)?, layer.shape[1]);
                 run_alone(Matrix::new(&next, width), Matrix::new(&weight, width).transposed(), target, false);
             }
-            of_sums.insert(0, std::mem::replace(&mut next, earlier));
+            of_sums.push(std::mem::replace(&mut next, earlier));
         }
         Ok(Part { inputs, of_sums })
     }
 
     /// The gradients of a layer's weight and bias.
     fn parameter_gradients(&self, index: usize, parts: &[Part]) -> [Vec<f32>; 2] {
-        let [inputs, outputs] = self.layers[index].shape;
+        let ([inputs, outputs], from_last) = (self.layers[index].shape, self.layers.len() - 1 - index);
         let (mut of_weight, mut of_bias) = (vec![0.0; inputs * outputs], vec![0.0; outputs]);
         let share = inputs.div_ceil(parts.len().max(1));
         of_weight.par_chunks_mut(share * outputs).enumerate().for_each(|(piece, of_weight)| {
             for (number, part) in parts.iter().enumerate() {
                 let input =
                     Matrix::new(part.inputs[index], inputs).transposed().some_rows(piece * share, share);
-                run_alone(input, Matrix::new(&part.of_sums[index], outputs), of_weight, number > 0);
+                run_alone(input, Matrix::new(&part.of_sums[from_last], outputs), of_weight, number > 0);
             }
         });
         vectorised(
             #[inline(always)]
             || {
-                for row in parts.iter().flat_map(|part| part.of_sums[index].chunks_exact(outputs)) {
+                for row in parts.iter().flat_map(|part| part.of_sums[from_last].chunks_exact(outputs)) {
                     of_bias.iter_mut().zip(row).for_each(|(sum, value)| *sum += value);
                 }
             },

@@ -10,7 +10,7 @@ mod power;
 mod twins;
 mod waves;
 
-use channels::{StoredPair, stored};
+use channels::StoredPair;
 use correlation::Correlation;
 use fearless_simd::{Level, dispatch};
 pub(crate) use grid::Grid;
@@ -79,7 +79,7 @@ impl Search {
             self.spectrum.transform(frame);
             for (vector, heard) in self.heard.chunks_exact_mut(self.channels).enumerate() {
                 for (channel, heard) in heard.iter_mut().enumerate() {
-                    *heard = stored(self.spectrum.bins(simd, channel, vector).into());
+                    *heard = self.spectrum.stored_bins(simd, channel, vector);
                 }
             }
             match &mut self.engine {
