@@ -93,7 +93,9 @@ impl Model {
 
     /// The elevation in degrees of each row of cues, computed with the blueprint's settings.
     pub fn predict(&self, cues: ArrayView2<f32>) -> Result<Vec<f32>, Error> {
-        let batches: Vec<_> = cues.axis_chunks_iter(Axis(0), BATCH_FRAMES).collect();
+        // The layers share a batch's rows among the threads.
+        let batches: Vec<_> =
+            cues.axis_chunks_iter(Axis(0), BATCH_FRAMES * rayon::current_num_threads()).collect();
         let run = |batch| {
             Ok(self.network.forward(&self.scaler.apply(batch)?, &Pass::inference())?.to_vec1::<f32>()?)
         };

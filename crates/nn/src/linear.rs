@@ -78,12 +78,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_chain_shared_among_threads_matches_candles_own_layers() -> Result<()> {
+    fn a_chain_shared_by_rows_or_by_weights_matches_candles_own_layers() -> Result<()> {
+        [601, 61].into_iter().try_for_each(compare)
+    }
+
+    fn compare(rows: usize) -> Result<()> {
         let mut builder = Builder::training(0, Device::Cpu);
         let mut layer = |name, inputs, outputs| Linear::new(&mut builder, name, inputs, outputs);
-        let layers = [layer("a", 200, 170)?.with_relu(), layer("b", 170, 2)?, layer("c", 2, 19)?.with_relu()];
-        let values = Tensor::from_iter((0..601 * 200).map(|n| (n as f32 * 0.37).sin()), &Device::Cpu)?;
-        let input = Var::from_tensor(&values.reshape((601, 200))?)?;
+        let layers = [
+            layer("a", 500, 301)?.with_relu(),
+            layer("b", 301, 470)?,
+            layer("c", 470, 2)?,
+            layer("d", 2, 19)?.with_relu(),
+        ];
+        let values = Tensor::from_iter((0..rows * 500).map(|n| (n as f32 * 0.37).sin()), &Device::Cpu)?;
+        let input = Var::from_tensor(&values.reshape((rows, 500))?)?;
         let results = |fused: bool| {
             let pass = Pass::training(0);
             let composed =

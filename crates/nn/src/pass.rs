@@ -1,6 +1,9 @@
-use std::sync::{Arc, Mutex, PoisonError};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
 
-use candle_core::{CpuStorage, CustomOp1, Layout, Shape, Tensor, Var, backprop::GradStore};
+use candle_core::{CpuStorage, CustomOp1, Layout, Shape, Tensor, TensorId, Var, backprop::GradStore};
 use fearless_simd::{Level, dispatch, f32x16, prelude::*, u32x16};
 use rand::Rng;
 use soundward_core::{Random, seeded};
@@ -56,9 +59,7 @@ impl Pass {
                 backward(&gradient, &mut gradients)?;
             }
         }
-        for (weight, gradient) in
-            self.weight_gradients.0.lock().unwrap_or_else(PoisonError::into_inner).drain(..)
-        {
+        for (weight, gradient) in self.weight_gradients.lock().fresh.drain(..) {
             let total = match gradients.remove(&weight) {
                 Some(earlier) => (earlier + gradient)?,
                 None => gradient,
@@ -94,11 +95,33 @@ impl Pass {
 
 /// Where operations leave their weights' gradients, which spares them candle's sum with zeros too.
 #[derive(Clone, Default)]
-pub(crate) struct WeightGradients(Arc<Mutex<Vec<(Tensor, Tensor)>>>);
+pub(crate) struct WeightGradients(Arc<Mutex<Stores>>);
+
+#[derive(Default)]
+struct Stores {
+    /// Weights with their gradients.
+    fresh: Vec<(Tensor, Tensor)>,
+    spent: HashMap<TensorId, Tensor>,
+}
 
 impl WeightGradients {
     pub fn add(&self, weight: &Tensor, gradient: Tensor) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push((weight.clone(), gradient));
+        self.lock().fresh.push((weight.clone(), gradient));
+    }
+
+    /// Offers each weight's gradient of an earlier step, which nothing else holds, to be written over.
+    pub fn recycle(&self, spent: HashMap<TensorId, Tensor>) {
+        self.lock().spent = spent;
+    }
+
+    /// Room for a gradient in main memory, with arbitrary contents. New pages would cost a small step
+    /// more than its products do.
+    pub fn room_for(&self, weight: &Tensor) -> candle_core::Result<Tensor> {
+        self.lock().spent.remove(&weight.id()).map_or_else(|| weight.zeros_like(), Ok)
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Stores> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

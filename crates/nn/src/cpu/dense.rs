@@ -1,5 +1,5 @@
 //! A chain of fully connected layers as one operation. Each thread takes its own rows through all of
-//! them, and back; the weights' gradients are shared out afterwards.
+//! them, and back. In training on a small batch, each takes its own weights of every layer instead.
 
 use std::{
     ops::{Deref, DerefMut},
@@ -12,8 +12,8 @@ use rayon::prelude::*;
 use super::{
     Arena, LANES, Matrix,
     arena::Buffer,
-    matrix::{rows_per_thread, run_alone},
-    read, slice, vectorised,
+    matrix::{rows_per_thread, run_alone, run_by_columns, run_by_depth},
+    read, slice, vectorised, write,
 };
 use crate::{Linear, linear::with_last, pass::WeightGradients};
 
@@ -42,22 +42,35 @@ impl Dense {
         [self.layers[0].shape[0], self.layers[self.layers.len() - 1].shape[1]]
     }
 
+    /// Whether each thread should keep a share of the weights rather than of the rows: whichever leaves less
+    /// to pass between the cores' caches at every step.
+    fn shares_weights(&self, rows: usize) -> bool {
+        let widths: usize = self.layers.iter().map(|layer| layer.shape[1]).sum();
+        self.gradients.is_some()
+            && 2 * rows * widths < self.weights()
+            && rows_per_thread(rows, self.weights()) < rows
+    }
+
+    fn weights(&self) -> usize {
+        self.layers.iter().map(|layer| layer.weight.elem_count()).sum()
+    }
+
     fn take(&self, length: usize) -> Result<Values> {
         Ok(Values(self.arena.take(length.div_ceil(LANES)).map_err(Error::wrap)?, length))
     }
 
-    fn forward(&self, input: &[f32], output: &mut [f32]) -> Result<Vec<Values>> {
+    fn forward(&self, input: &[f32], output: &mut [f32], by_weights: bool) -> Result<Vec<Values>> {
         let (last, earlier) = self.layers.split_last().expect("a chain has a layer");
         let (rows, mut hidden) = (output.len() / last.shape[1], Vec::<Values>::new());
         for layer in earlier {
             let mut values = self.take(rows * layer.shape[1])?;
-            apply(layer, hidden.last().map_or(input, |values| values), &mut values)?;
+            apply(layer, hidden.last().map_or(input, |values| values), &mut values, by_weights)?;
             if self.gradients.is_none() {
                 hidden.clear();
             }
             hidden.push(values);
         }
-        apply(last, hidden.last().map_or(input, |values| values), output)?;
+        apply(last, hidden.last().map_or(input, |values| values), output, by_weights)?;
         Ok(hidden)
     }
 
@@ -67,6 +80,7 @@ impl Dense {
         inputs: Vec<&'a [f32]>,
         [output, gradient]: [&[f32]; 2],
         of_input: &mut [f32],
+        by_weights: bool,
     ) -> Result<Part<'a>> {
         let (mut of_sums, mut next) = (Vec::new(), self.take(gradient.len())?);
         next.copy_from_slice(gradient);
@@ -80,18 +94,32 @@ impl Dense {
             let target = if index > first { &mut *earlier } else { &mut *of_input };
             if !target.is_empty() {
                 let (weight, width) = (read(&layer.weight)?, layer.shape[1]);
-                run_alone(Matrix::new(&next, width), Matrix::new(&weight, width).transposed(), target, false);
+                run_by_columns(
+                    Matrix::new(&next, width),
+                    Matrix::new(&weight, width).transposed(),
+                    target,
+                    inputs_per_thread(layer, by_weights),
+                );
             }
             of_sums.push(std::mem::replace(&mut next, earlier));
         }
         Ok(Part { inputs, of_sums })
     }
 
-    /// The gradients of a layer's weight and bias.
-    fn parameter_gradients(&self, index: usize, parts: &[Part]) -> [Vec<f32>; 2] {
+    /// Writes the gradient of a layer's weight, and returns that of its bias.
+    fn parameter_gradients(
+        &self,
+        index: usize,
+        parts: &[Part],
+        by_weights: bool,
+        of_weight: &mut [f32],
+    ) -> Vec<f32> {
         let ([inputs, outputs], from_last) = (self.layers[index].shape, self.layers.len() - 1 - index);
-        let (mut of_weight, mut of_bias) = (vec![0.0; inputs * outputs], vec![0.0; outputs]);
-        let share = inputs.div_ceil(parts.len().max(1));
+        let mut of_bias = vec![0.0; outputs];
+        let share = inputs_per_thread(&self.layers[index], by_weights || parts.len() > 1);
+        if parts.is_empty() {
+            of_weight.fill(0.0);
+        }
         of_weight.par_chunks_mut(share * outputs).enumerate().for_each(|(piece, of_weight)| {
             for (number, part) in parts.iter().enumerate() {
                 let input =
@@ -107,7 +135,7 @@ impl Dense {
                 }
             },
         );
-        [of_weight, of_bias]
+        of_bias
     }
 }
 
@@ -134,11 +162,12 @@ impl CustomOp2 for Dense {
             }
         }
         let (input, [inputs, outputs]) = (slice(input, layout)?, self.widths());
-        let (rows, weights) =
-            (input.len() / inputs, self.layers.iter().map(|layer| layer.weight.elem_count()));
-        let (mut output, share) = (vec![0.0; rows * outputs], rows_per_thread(rows, weights.sum()));
+        let (rows, by_weights) = (input.len() / inputs, self.shares_weights(input.len() / inputs));
+        let share = if by_weights { rows } else { rows_per_thread(rows, self.weights()) };
+        let mut output = vec![0.0; rows * outputs];
         let parts = input.par_chunks(share * inputs).zip(output.par_chunks_mut(share * outputs));
-        let hidden = parts.map(|(input, output)| self.forward(input, output)).collect::<Result<_>>()?;
+        let hidden =
+            parts.map(|(input, output)| self.forward(input, output, by_weights)).collect::<Result<_>>()?;
         if self.gradients.is_some() {
             self.hidden.get_or_init(|| (share, hidden));
         }
@@ -158,6 +187,7 @@ impl CustomOp2 for Dense {
         let (gradient, [inputs, outputs]) = (gradient.contiguous()?, self.widths());
         let values = [read(input)?, read(output)?, read(&gradient)?];
         let [rows, output, gradient] = values.each_ref().map(|values| &**values);
+        let by_weights = self.shares_weights(rows.len() / inputs);
         let mut of_input = vec![0.0; if input.track_op() { rows.len() } else { 0 }];
         let mut pieces: Vec<_> = of_input.chunks_mut(share * inputs).collect();
         pieces.resize_with(hidden.len(), Default::default);
@@ -168,19 +198,19 @@ impl CustomOp2 for Dense {
                 [rows].into_iter().chain(hidden.iter().map(|values| &**values)).collect(),
                 ends.into(),
                 of_input,
+                by_weights,
             )
         });
         let parts = parts.collect::<Result<Vec<_>>>()?;
-        self.layers.par_iter().enumerate().try_for_each(|(index, layer)| {
-            if layer.trained().is_some() {
-                for (values, like) in
-                    self.parameter_gradients(index, &parts).into_iter().zip([&layer.weight, &layer.bias])
-                {
-                    gradients.add(like, Tensor::from_vec(values, like.shape(), &Device::Cpu)?);
-                }
-            }
-            Ok::<_, Error>(())
-        })?;
+        for (index, layer) in self.layers.iter().enumerate().filter(|(_, layer)| layer.trained().is_some()) {
+            let of_weight = gradients.room_for(&layer.weight)?;
+            write(&of_weight, |values| {
+                let of_bias = self.parameter_gradients(index, &parts, by_weights, values);
+                gradients.add(&layer.bias, Tensor::new(of_bias, &Device::Cpu)?);
+                Ok(())
+            })?;
+            gradients.add(&layer.weight, of_weight);
+        }
         Ok((
             input.track_op().then(|| Tensor::from_vec(of_input, input.shape(), &Device::Cpu)).transpose()?,
             None,
@@ -188,10 +218,19 @@ impl CustomOp2 for Dense {
     }
 }
 
-fn apply(layer: &Linear, input: &[f32], output: &mut [f32]) -> Result<()> {
+fn inputs_per_thread(layer: &Linear, is_shared: bool) -> usize {
+    layer.shape[0].div_ceil(if is_shared { super::owners(layer.weight.elem_count()) } else { 1 })
+}
+
+fn apply(layer: &Linear, input: &[f32], output: &mut [f32], by_weights: bool) -> Result<()> {
     let ([inputs, outputs], weight, bias) = (layer.shape, read(&layer.weight)?, read(&layer.bias)?);
     let (bias, relu) = (&*bias, layer.relu);
-    run_alone(Matrix::new(input, inputs), Matrix::new(&weight, outputs), output, false);
+    run_by_depth(
+        Matrix::new(input, inputs),
+        Matrix::new(&weight, outputs),
+        output,
+        inputs_per_thread(layer, by_weights),
+    );
     vectorised(
         #[inline(always)]
         || {

@@ -32,6 +32,10 @@ impl<'a> Matrix<'a> {
         Self { values: &self.values[first * self.strides[0]..], shape, ..self }
     }
 
+    fn some_columns(self, first: usize, count: usize) -> Self {
+        self.transposed().some_rows(first, count).transposed()
+    }
+
     pub fn rows(self) -> usize {
         self.shape[0]
     }
@@ -69,6 +73,45 @@ fn run(a: Matrix, b: Matrix, output: &mut [f32], add: bool) {
     output.par_chunks_mut(share * columns).enumerate().for_each(|(part, output)| {
         run_alone(a.some_rows(part * share, share), b, output, add);
     });
+}
+
+/// `output = a × b`, where each thread reads only `share` of the rows of `b`.
+pub fn run_by_depth(a: Matrix, b: Matrix, output: &mut [f32], share: usize) {
+    let piece = |first| product_alone(a.some_columns(first, share), b.some_rows(first, share));
+    if share >= b.rows() {
+        return run_alone(a, b, output, false);
+    }
+    let (_, rest) = rayon::join(
+        || run_alone(a.some_columns(0, share), b.some_rows(0, share), output, false),
+        || (share..b.rows()).into_par_iter().step_by(share).map(piece).collect::<Vec<_>>(),
+    );
+    for piece in rest {
+        output.iter_mut().zip(piece).for_each(|(sum, value)| *sum += value);
+    }
+}
+
+/// The same, where each reads only `share` of its columns.
+pub fn run_by_columns(a: Matrix, b: Matrix, output: &mut [f32], share: usize) {
+    let columns = b.shape[1];
+    if share >= columns {
+        return run_alone(a, b, output, false);
+    }
+    let firsts = (0..columns).into_par_iter().step_by(share);
+    for (first, piece) in
+        firsts.map(|first| (first, product_alone(a, b.some_columns(first, share)))).collect::<Vec<_>>()
+    {
+        for (row, piece) in
+            output.chunks_exact_mut(columns).zip(piece.chunks_exact(share.min(columns - first)))
+        {
+            row[first..][..piece.len()].copy_from_slice(piece);
+        }
+    }
+}
+
+fn product_alone(a: Matrix, b: Matrix) -> Vec<f32> {
+    let mut output = vec![0.0; a.rows() * b.shape[1]];
+    run_alone(a, b, &mut output, false);
+    output
 }
 
 /// `output = a × b`, or `+=` with `add`, on this thread.

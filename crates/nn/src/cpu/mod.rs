@@ -55,6 +55,12 @@ pub fn exp(x: f32) -> f32 {
     series * f32::from_bits(rounded.to_bits().wrapping_add(127) << 23)
 }
 
+/// The threads that a tensor of so many weights is cut among. The layers and the optimiser cut it alike,
+/// so that each piece tends to stay in one core's cache.
+pub fn owners(weights: usize) -> usize {
+    (weights >> 14).clamp(1, rayon::current_num_threads())
+}
+
 /// Per-channel values as whole vectors, padded with zeros.
 fn to_lanes(values: &[f32]) -> Vec<Lanes> {
     let mut lanes = vec![[0.0; LANES]; values.len().div_ceil(LANES)];

@@ -1,4 +1,6 @@
-use candle_core::{DType, Tensor};
+use std::collections::HashMap;
+
+use candle_core::{DType, Tensor, TensorId};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -8,9 +10,8 @@ pub(crate) const BETAS: [f32; 2] = [0.9, 0.999];
 const EPSILON: f32 = 1e-8;
 /// Moments below this are cleared, since those of dead units would decay into slow denormals.
 const NEGLIGIBLE: f32 = 1e-30;
-const VALUES_PER_TASK: usize = 1 << 17;
-/// Fewer weights than this stay in one core's cache, and moving them costs more than sharing saves.
-const PARALLEL_WEIGHTS: usize = 1 << 18;
+/// With fewer weights than this, one tensor at a time keeps each piece on the thread that last had it.
+const PARALLEL_WEIGHTS: usize = 1 << 20;
 
 /// How gradients move the weights.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,6 +33,8 @@ pub struct Trainer {
     /// Adam's first and second moments of each trained tensor: 2 × its size.
     pub(super) moments: Weights,
     pub(super) steps: usize,
+    /// The last step's gradients of the matrices, for the next to write over.
+    spent: HashMap<TensorId, Tensor>,
 }
 
 /// The coefficients of one Adam update, with the bias corrections in them.
@@ -53,7 +56,7 @@ impl Trainer {
             Ok((name.clone(), Tensor::zeros((2, tensor.elem_count()), DType::F32, tensor.device())?))
         };
         let moments = trained.filter(|_| optimiser != Optimiser::Sgd).map(zeros).collect::<Result<_>>()?;
-        Ok(Self { parameters, optimiser, moments, steps: 0 })
+        Ok(Self { parameters, optimiser, moments, steps: 0, spent: HashMap::new() })
     }
 
     /// What is being trained.
@@ -64,6 +67,7 @@ impl Trainer {
     /// Moves the weights down the gradient of a loss computed in `pass`, and returns the loss.
     /// One that is not finite is an error, and moves nothing.
     pub fn step(&mut self, pass: Pass, loss: &Tensor, learning_rate: f32) -> Result<f32> {
+        pass.weight_gradients.recycle(std::mem::take(&mut self.spent));
         let gradients = self.parameters.gradients(&pass.backward(loss)?);
         let loss = loss.to_scalar::<f32>()?;
         self.steps += 1;
@@ -78,6 +82,10 @@ impl Trainer {
         } else {
             gradients.iter().try_for_each(update)?;
         }
+        let matrices =
+            gradients.into_iter().filter(|(_, gradient)| gradient.rank() == 2 && gradient.is_contiguous());
+        self.spent =
+            matrices.map(|(name, gradient)| (self.parameters.live()[&name].id(), gradient)).collect();
         Ok(loss)
     }
 
@@ -117,9 +125,10 @@ fn adam(weight: &Tensor, gradient: &Tensor, moments: &Tensor, step: AdamStep) ->
     cpu::write(weight, |weights| {
         cpu::write(moments, |moments| {
             let (first, second) = moments.split_at_mut(weights.len());
+            let share = weights.len().div_ceil(cpu::owners(weights.len())).max(1);
             let [weights, first, second] =
-                [weights, first, second].map(|values| values.par_chunks_mut(VALUES_PER_TASK));
-            (weights, first, second, gradient.par_chunks(VALUES_PER_TASK)).into_par_iter().for_each(
+                [weights, first, second].map(|values| values.par_chunks_mut(share));
+            (weights, first, second, gradient.par_chunks(share)).into_par_iter().for_each(
                 |(weights, first, second, gradient)| {
                     cpu::vectorised(
                         #[inline(always)]
