@@ -22,7 +22,9 @@ impl Head {
         if count != directions.len() || ears != 2 || responses.is_empty() {
             return Err(Error::HeadShape { directions: directions.len(), shape: [count, ears, taps] });
         }
-        if !responses.iter().all(|tap| tap.is_finite()) || responses.iter().all(|&tap| tap == 0.0) {
+        // A fold vectorises, which a search that stops early does not.
+        if !responses.fold(true, |all, tap| all & tap.is_finite()) || responses.iter().all(|&tap| tap == 0.0)
+        {
             return Err(Error::HeadValues);
         }
         Ok(Self { directions, responses, sample_rate_hz })

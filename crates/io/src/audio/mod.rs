@@ -227,12 +227,16 @@ impl AudioReader {
         let check_size = |path: &Path, samples: u64| {
             in_file(path, || Cause::limit("audio that is read whole", samples, MAX_HELD_SAMPLES))
         };
-        check_size(&self.place.path, self.place.format.frames.unwrap_or(0).min(frames) * channels as u64)?;
-        let mut samples = Vec::new();
+        let declared =
+            self.place.format.frames.unwrap_or(0).saturating_sub(start).min(frames) * channels as u64;
+        check_size(&self.place.path, declared)?;
+        // A compressed file's claim is not checked until it ends.
+        let mut samples = soundward_dsp::zeroed(declared.min(MAX_HELD_SAMPLES / 8) as usize);
+        samples.clear();
         match &mut self.source {
             Source::Stored(Stored::Pcm(source)) => {
                 self.place.position = start.min(self.place.format.frames.unwrap_or(0));
-                samples = in_file(&self.place.path, || source.seek(self.place.position, frames))?;
+                in_file(&self.place.path, || source.seek(self.place.position))?;
             }
             Source::Stored(Stored::Compressed(source)) if source.can_seek && start > 0 => {
                 match source.seek(start) {

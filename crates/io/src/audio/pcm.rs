@@ -109,14 +109,12 @@ impl Pcm {
         Ok((Format { frames: Some(frames), ..format }, pcm))
     }
 
-    /// Moves to a frame inside the file, and returns room for up to `wanted` frames from there.
-    pub fn seek(&mut self, frame: u64, wanted: u64) -> Result<Vec<f32>, Cause> {
+    /// Moves to a frame inside the file.
+    pub fn seek(&mut self, frame: u64) -> Result<(), Cause> {
         self.file
             .seek(SeekFrom::Start(self.offset + frame * (self.channels * self.encoding.bytes()) as u64))?;
         self.frames_left = self.frames - frame;
-        let mut room = soundward_dsp::zeroed(wanted.min(self.frames_left) as usize * self.channels);
-        room.clear();
-        Ok(room)
+        Ok(())
     }
 
     pub fn read(&mut self, samples: &mut Vec<f32>) -> Result<(), Cause> {
