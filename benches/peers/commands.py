@@ -31,8 +31,8 @@ JOBS = {
     "salsa_lite": ("features salsa-lite {input} --out {out}", FOUR + WIDE),
     "mfcc": ("features binaural {input} --cues mfcc --librosa --out {out}", TWO),
     "tracker": ("locate {input} --array {array} --out {out}", [*SHORT, *WIDE[1:], FOUR[1], FOUR[3]]),
-    "srp_phat": ("locate {input} --array {array} --method srp-phat --out {out}", SHORT),
-    "gcc_phat": ("locate {input} --array {array} --method gcc-phat --out {out}", SHORT),
+    "srp_phat": ("locate {input} --array {array} --method srp-phat --out {out}", [*SHORT, FOUR[1]]),
+    "gcc_phat": ("locate {input} --array {array} --method gcc-phat --out {out}", [*SHORT, FOUR[1]]),
     "head_tracker": ("locate {input} --hrtf {work}/head.sofa --out {out}", [TWO[0], "1x60s-2ch-48k.flac"]),
     "elevation": ("locate {input} --model elevation --out {out}", TWO),
     "binaural": ("locate {input} --model binaural --out {out}", TWO),
@@ -43,6 +43,7 @@ JOBS = {
     ),
     "score": ("score {work}/labels-{files}/reference {work}/labels-{files}/estimate", ["1x60s", "1000x60s"]),
     "decode": ("features binaural {input} --cues ild --sample-rate {kilohertz}000 --out {out}", TWO[1:3]),
+    "sofa": ("info {work}/head.sofa", ["1x0s"]),
     "train_mlp": (
         "train elevation --preset tuned --hrtf {work}/head.sofa --sounds {work}/sounds --steps {files} --out {out}",
         ["1000x0s"],

@@ -43,6 +43,8 @@ CASES = {
     "sim/still_1s": "rooms.still_source",
     "sim/still_60s": "rooms.still_source",
     "metrics/score_100files": "scoring.dcase",
+    "dsp/resample_2ch_48000_to_16000": "features.resample",
+    "dsp/resample_4ch_44100_to_24000": "features.resample",
     "io/wav_60s": "readers.wav",
     "io/flac_60s": "readers.flac",
     "io/ogg_60s": "readers.ogg",

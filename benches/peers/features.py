@@ -1,9 +1,12 @@
 """The features in torch, torchaudio, librosa and scipy, in single precision where they allow it."""
 
+import functools
+
 import librosa
 import numpy as np
 import scipy.fft
 import scipy.signal
+import soxr
 import torch
 import torchaudio
 from numpy.typing import NDArray
@@ -92,3 +95,12 @@ def gammatone_energies(seconds: int) -> Peers:
         return np.sqrt(sums[:, :-1, 0] + sums[:, 1:, 1])
 
     return {"scipy": lambda: list(pool.map(band, filters))}
+
+
+def resample(channels: int, from_hz: int, to_hz: int) -> Peers:
+    """soxr's "HQ" is the least that keeps the band flat as far up as Soundward does."""
+    audio = noise(channels, 60 * from_hz)
+    return {
+        f"soxr, {name}": functools.partial(soxr.resample, samples, from_hz, to_hz, "HQ")
+        for name, samples in [("planar", audio.T), ("interleaved", audio.T.copy())]
+    }

@@ -1,5 +1,6 @@
 """Whole jobs in Python, from file to file: libsndfile reads, soxr resamples, and h5py writes."""
 
+import functools
 import itertools
 import os
 import threading
@@ -19,6 +20,7 @@ import torch
 import features
 import locators
 import networks
+import readers
 import rooms
 import scoring
 from commands import fresh
@@ -28,7 +30,7 @@ from inputs import Case, lattice, positions
 
 
 def read(path: Path, rate: int) -> Array:
-    """Channels by frames. soxr's "HQ" is the least that keeps the band flat as far up as Soundward does."""
+    """Channels by frames."""
     whole, own_rate = soundfile.read(path, dtype="int16")
     audio = whole * np.float32(1 / 32768)
     return np.ascontiguousarray((audio if own_rate == rate else soxr.resample(audio, own_rate, rate, "HQ")).T)
@@ -213,6 +215,10 @@ def import_weights(work: Path, _case: str) -> Peers:
         flush(out)
 
     return {"torch": job}
+
+
+def sofa(work: Path, _case: str) -> Peers:
+    return {"h5py": functools.partial(readers.read_sofa, work / "head.sofa")}
 
 
 def decode(work: Path, case: str) -> Peers:

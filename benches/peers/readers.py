@@ -38,9 +38,10 @@ def ogg(_seconds: int) -> Peers:
     return audio("ogg")
 
 
-def sofa() -> Peers:
-    def read() -> object:
-        with h5py.File(path("head.sofa")) as file:
-            return file["Data.IR"][:].astype(np.float32), file["SourcePosition"][:]
+def read_sofa(sofa_path: Path) -> object:
+    with h5py.File(sofa_path) as file:
+        return file["Data.IR"][:].astype(np.float32), file["SourcePosition"][:]
 
-    return {"h5py": read}
+
+def sofa() -> Peers:
+    return {"h5py": lambda: read_sofa(path("head.sofa"))}

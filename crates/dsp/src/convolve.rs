@@ -4,6 +4,8 @@ use fearless_simd::{Level, dispatch};
 use num_complex::Complex32;
 use rustfft::{Fft, FftPlanner};
 
+use crate::vector::multiply;
+
 thread_local! {
     /// Keeps its plans, which cost more to make than to run once.
     static PLANNER: RefCell<FftPlanner<f32>> = RefCell::new(FftPlanner::new());
@@ -76,11 +78,9 @@ impl Convolver {
         forward.process_with_scratch(response, scratch);
         let reach = outputs[0].len().max(outputs[1].len());
         for (block, start) in self.blocks.chunks_exact(size).zip((0..reach).step_by(self.block_length)) {
+            multiply(block, response, piece);
+            inverse.process_with_scratch(piece, scratch);
             dispatch!(Level::new(), _ => {
-                for ((product, a), b) in piece.iter_mut().zip(block).zip(&*response) {
-                    *product = a * b;
-                }
-                inverse.process_with_scratch(piece, scratch);
                 let [first, second] = outputs.each_mut().map(|output| output.get_mut(start..).unwrap_or_default());
                 first.iter_mut().zip(&*piece).for_each(|(sum, value)| *sum += value.re);
                 second.iter_mut().zip(&*piece).for_each(|(sum, value)| *sum += value.im);

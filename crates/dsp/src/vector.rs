@@ -3,6 +3,7 @@
 use std::f32::consts::{FRAC_PI_2, LN_2, PI};
 
 use fearless_simd::{Level, dispatch, f32x16, i32x16, prelude::*};
+use num_complex::Complex32;
 
 /// The number of values in a vector.
 pub const LANES: usize = 16;
@@ -112,6 +113,15 @@ pub fn atan2<S: Simd>(y: f32x16<S>, x: f32x16<S>) -> f32x16<S> {
 /// Adds `signal` times `gain` to `sum`, as far as both reach.
 pub fn add_scaled(sum: &mut [f32], signal: &[f32], gain: f32) {
     dispatch!(Level::new(), _ => sum.iter_mut().zip(signal).for_each(|(sum, sample)| *sum += gain * sample));
+}
+
+/// The products of two spectra, as far as all three reach.
+pub(crate) fn multiply(a: &[Complex32], b: &[Complex32], products: &mut [Complex32]) {
+    dispatch!(Level::new(), _ => {
+        for ((product, a), b) in products.iter_mut().zip(a).zip(b) {
+            *product = a * b;
+        }
+    });
 }
 
 /// The sum of products of two slices whose common length is a multiple of [`LANES`].

@@ -1,18 +1,21 @@
+mod engine;
+
 use std::{borrow::Cow, cell::Cell};
 
+use engine::{Engine, Lengths};
+use fearless_simd::{Level, dispatch};
 use ndarray::Array3;
-use rubato::{
-    Fft, FixedSync, Resampler as _, WindowFunction, audioadapter_buffers::direct::InterleavedSlice,
-};
 use soundward_core::{Audio, Error, Head, check_format, check_samples};
 
-/// Chunks this long, at the lower rate, keep the response flat up to 98% of its Nyquist frequency.
-const CHUNK_FRAMES: usize = 1400;
-const MAX_CHUNK_SAMPLES: usize = 1 << 24;
+/// A transform is at least this long at the lower rate, and the filter takes this share of it. That keeps
+/// the response flat up to 98% of that rate's Nyquist frequency.
+const WINDOW_FRAMES: usize = 2800;
+const FILTER_SHARE: f64 = 0.28;
+const MAX_WINDOW_SAMPLES: usize = 1 << 25;
 
 thread_local! {
     /// The last engine, with its channels and rates. Planning one takes longer than a short clip does.
-    static SPARE: Cell<Option<(Plan, Fft<f32>)>> = const { Cell::new(None) };
+    static SPARE: Cell<Option<(Plan, Engine)>> = const { Cell::new(None) };
 }
 
 type Plan = (usize, (u64, u64));
@@ -20,11 +23,9 @@ type Plan = (usize, (u64, u64));
 /// Changes the rate of an interleaved stream. The output lines up with the input, and has
 /// `frames * to_hz / from_hz` frames, rounded up. Equal rates pass through untouched.
 pub struct Resampler {
-    engine: Option<Fft<f32>>,
+    engine: Option<Engine>,
     channels: usize,
     rates_hz: (u64, u64),
-    input: Vec<f32>,
-    output: Vec<f32>,
     received: u64,
     /// Counts the filter's delay too.
     produced: u64,
@@ -35,11 +36,10 @@ impl Resampler {
     pub fn new(channels: usize, from_hz: u32, to_hz: u32) -> Result<Self, Error> {
         check_format(channels, from_hz)?;
         check_format(channels, to_hz)?;
-        // An even number of common periods makes the delay a whole number of frames at both rates.
         let (from, to) = (from_hz as usize, to_hz as usize);
         let common = greatest_common_divisor(from, to);
-        let periods = CHUNK_FRAMES.div_ceil(from.min(to) / common).next_power_of_two().max(2);
-        if periods * from.max(to) / common * channels > MAX_CHUNK_SAMPLES {
+        let periods = WINDOW_FRAMES.div_ceil(from.min(to) / common).next_power_of_two().max(4);
+        if periods * from.max(to) / common * channels > MAX_WINDOW_SAMPLES {
             return Err(Error::Resampling { channels, from_hz, to_hz });
         }
         let engine = (from_hz != to_hz).then(|| {
@@ -49,28 +49,12 @@ impl Resampler {
                 spare.reset();
                 return spare;
             }
-            Fft::new_custom(
-                from,
-                to,
-                periods * from / common,
-                1,
-                channels,
-                WindowFunction::BlackmanHarris2,
-                FixedSync::Both,
-            )
-            .expect("the rates and the chunk are positive")
+            // An even number of common periods makes the delay a whole number of frames at both rates.
+            let filter = ((periods as f64 * FILTER_SHARE).ceil() as usize).next_multiple_of(2);
+            let frames = |periods: usize| [from, to].map(|rate| periods * (rate / common));
+            Engine::new(channels, Lengths { chunk: frames(periods - filter), taps: frames(filter) })
         });
-        let (input, output) =
-            engine.as_ref().map_or((0, 0), |engine| (engine.input_frames_max(), engine.output_frames_max()));
-        Ok(Self {
-            engine,
-            channels,
-            rates_hz: (from_hz.into(), to_hz.into()),
-            input: Vec::with_capacity(input * channels),
-            output: vec![0.0; output * channels],
-            received: 0,
-            produced: 0,
-        })
+        Ok(Self { engine, channels, rates_hz: (from_hz.into(), to_hz.into()), received: 0, produced: 0 })
     }
 
     /// Takes whole interleaved frames, and gives `on_block` whatever output they complete.
@@ -79,15 +63,14 @@ impl Resampler {
         mut block: &[f32],
         mut on_block: impl FnMut(&[f32]) -> Result<(), E>,
     ) -> Result<(), E> {
-        let Some(engine) = &self.engine else { return on_block(block) };
-        let chunk = engine.input_frames_max() * self.channels;
-        check_samples(block, self.channels, self.received)?;
+        if self.engine.is_none() {
+            return on_block(block);
+        }
+        dispatch!(Level::new(), _ => check_samples(block, self.channels, self.received))?;
         self.received += (block.len() / self.channels) as u64;
-        while let Some(piece) = block.split_off(..chunk - self.input.len()) {
-            self.input.extend_from_slice(piece);
+        while self.engine.as_mut().is_some_and(|engine| engine.take(&mut block)) {
             on_block(self.convert())?;
         }
-        self.input.extend_from_slice(block);
         Ok(())
     }
 
@@ -99,13 +82,12 @@ impl Resampler {
         if let Some(engine) = &mut self.engine {
             engine.reset();
         }
-        self.input.clear();
         (self.received, self.produced) = (0, 0);
         Ok(())
     }
 
     fn delay(&self) -> u64 {
-        self.engine.as_ref().map_or(0, |engine| engine.output_delay() as u64)
+        self.engine.as_ref().map_or(0, |engine| engine.lengths.taps[1] as u64 / 2)
     }
 
     fn last_frame(&self) -> u64 {
@@ -116,24 +98,19 @@ impl Resampler {
     fn convert(&mut self) -> &[f32] {
         let (delay, last_frame) = (self.delay(), self.last_frame());
         let Some(engine) = &mut self.engine else { return &[] };
-        let (frames_in, frames_out) = (engine.input_frames_max(), engine.output_frames_max());
-        self.input.resize(frames_in * self.channels, 0.0);
-        let input = InterleavedSlice::new(&self.input, self.channels, frames_in).expect("sized above");
-        let mut output = InterleavedSlice::new_mut(&mut self.output, self.channels, frames_out)
-            .expect("sized when planned");
-        engine.process_into_buffer(&input, &mut output, None).expect("both buffers hold a chunk");
-        self.input.clear();
+        let frames_out = engine.lengths.chunk[1];
         let place =
             |frame: u64| frame.saturating_sub(self.produced).min(frames_out as u64) as usize * self.channels;
         let wanted = place(delay)..place(last_frame);
         self.produced += frames_out as u64;
-        &self.output[wanted]
+        &engine.convert()[wanted]
     }
 
     fn whole(&mut self, samples: &[f32]) -> Result<Vec<f32>, Error> {
-        let mut output = Vec::with_capacity(
+        let mut output = crate::zeroed(
             (samples.len() as u64 * self.rates_hz.1 / self.rates_hz.0) as usize + self.channels,
         );
+        output.clear();
         let mut keep = |block: &[f32]| {
             output.extend_from_slice(block);
             Ok::<_, Error>(())
@@ -174,13 +151,12 @@ pub fn resample_head(head: &Head, to_hz: u32) -> Result<Head, Error> {
     if from_hz == to_hz {
         return Ok(head.clone());
     }
-    let margin = vec![0.0; from_hz as usize / 500];
-    let gain = from_hz as f32 / to_hz as f32;
-    let mut resampler = Resampler::new(1, from_hz, to_hz)?;
-    let mut taps = Vec::new();
-    for response in head.responses().rows() {
-        let padded: Vec<f32> = margin.iter().chain(response).chain(&margin).map(|tap| tap * gain).collect();
-        taps.extend(resampler.whole(&padded)?);
+    let (margin, gain) = (vec![0.0; 2 * (from_hz as usize / 500)], from_hz as f32 / to_hz as f32);
+    let (mut resampler, mut taps) = (Resampler::new(2, from_hz, to_hz)?, Vec::new());
+    for ears in head.responses().outer_iter() {
+        let padded: Vec<f32> = margin.iter().chain(ears.t()).chain(&margin).map(|tap| tap * gain).collect();
+        let resampled = resampler.whole(&padded)?;
+        (0..2).for_each(|ear| taps.extend(resampled.iter().skip(ear).step_by(2)));
     }
     let directions = head.directions().len();
     let responses = Array3::from_shape_vec((directions, 2, taps.len() / (2 * directions)), taps)
@@ -211,6 +187,24 @@ mod tests {
             assert_eq!(output.frames(), expected.len());
             for (n, expected) in expected[..expected.len() - 3_000].iter().enumerate().skip(3_000) {
                 assert!((output.samples()[n] - expected).abs() < 2e-3, "{from_hz} to {to_hz} at {n}");
+            }
+        }
+    }
+
+    #[test]
+    fn channels_stay_apart_and_nothing_folds_back() {
+        let tones = [300.0, 0.0, 0.0, 7_000.0, 8_010.0, 12_345.0, 1_000.0];
+        for channels in 1..=tones.len() {
+            let signals = Vec::from_iter(tones[..channels].iter().map(|&hz| tone(hz, 44_100, 30_000)));
+            let input = Audio::from_channels(&signals, 44_100).unwrap();
+            let output = resample(&input, 16_000).unwrap();
+            for (channel, &hz) in tones[..channels].iter().enumerate() {
+                let expected = tone(if hz < 8_000.0 { hz } else { 0.0 }, 16_000, 8_000);
+                let errors = output.channel(channel).zip(expected).skip(2_000).map(|(a, b)| (a - b).abs());
+                assert!(
+                    errors.fold(0.0, f32::max) <= if hz == 0.0 { 0.0 } else { 2e-6 },
+                    "{hz} Hz of {channels}"
+                );
             }
         }
     }
