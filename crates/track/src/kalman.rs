@@ -22,7 +22,7 @@ pub struct Kalman {
 
 impl Kalman {
     /// Adds no latency. Tuned for the causal network, on validation scenes.
-    pub const FILTER: Self = Self { lag: 0, acceleration: 0.003, drift: 0.1, derivative_trust: 0.1 };
+    pub const FILTER: Self = Self { lag: 0, acceleration: 0.03, drift: 0.1, derivative_trust: 0.3 };
     /// Waits 3 s, beyond which later frames change nothing. Tuned for the built-in model, likewise.
     pub const SMOOTHER: Self = Self { lag: 30, acceleration: 0.003, drift: 0.03, derivative_trust: 0.1 };
 
