@@ -1,6 +1,8 @@
 //! Faults in a stream that would otherwise be tracked as sources.
 
+use fearless_simd::{Level, dispatch};
 use soundward_core::{Receiver, is_silent};
+use soundward_dsp::vector::LANES;
 
 use crate::Error;
 
@@ -20,6 +22,7 @@ pub(crate) struct Health {
     /// The stream channel of each microphone. Empty where equal or silent channels are normal.
     channels: Vec<usize>,
     checks_identical: bool,
+    /// Of [`LANES`] frames side by side, so that the sums vectorise.
     energies: Vec<f32>,
     identical: bool,
     silent: bool,
@@ -36,7 +39,7 @@ impl Health {
         };
         let checks_identical = matches!(receiver, Receiver::Array(_));
         Self {
-            energies: vec![0.0; receiver.channels()],
+            energies: vec![0.0; LANES * receiver.channels()],
             channels,
             checks_identical,
             identical: true,
@@ -49,20 +52,24 @@ impl Health {
     /// Takes interleaved samples of the microphones.
     pub fn add(&mut self, samples: &[f32]) {
         self.silent &= is_silent(samples);
-        for frame in samples.chunks_exact(self.energies.len()) {
-            self.identical = self.identical && frame.iter().all(|&sample| sample == frame[0]);
-            self.energies.iter_mut().zip(frame).for_each(|(energy, sample)| *energy += sample * sample);
-        }
+        let mut frames = samples.chunks_exact(self.energies.len() / LANES);
+        self.identical = self.identical && frames.all(|frame| frame.iter().all(|&sample| sample == frame[0]));
+        dispatch!(Level::new(), _ => {
+            for frames in samples.chunks(self.energies.len()) {
+                self.energies.iter_mut().zip(frames).for_each(|(energy, sample)| *energy += sample * sample);
+            }
+        });
     }
 
     /// Whether the step's sound can be believed.
     pub fn close_step(&mut self) -> Result<bool, Error> {
-        let loudest = self.energies.iter().copied().fold(0.0, f32::max);
-        let dead = self
-            .energies
-            .iter()
+        let microphones = self.energies.len() / LANES;
+        let energies =
+            || (0..microphones).map(|first| self.energies[first..].iter().step_by(microphones).sum::<f32>());
+        let loudest = energies().fold(0.0, f32::max);
+        let dead = energies()
             .zip(&self.channels)
-            .find(|(energy, _)| **energy < DEAD_ENERGY_RATIO * loudest)
+            .find(|(energy, _)| *energy < DEAD_ENERGY_RATIO * loudest)
             .map(|(_, &channel)| Fault::Dead(channel));
         let (fault, silent) =
             (dead.or((self.identical && self.checks_identical).then_some(Fault::Identical)), self.silent);

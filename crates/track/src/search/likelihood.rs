@@ -118,9 +118,13 @@ impl Likelihood {
         }
         powers
     }
+}
+
+impl Weigh for Likelihood {
+    type Sums = Sums;
 
     #[inline(always)]
-    fn add_bin<S: Simd>(&self, simd: S, bin: usize, wave: &[Wave], sums: &mut Sums) {
+    fn add<S: Simd>(&self, simd: S, bin: usize, wave: &[Wave], sums: &mut Sums) {
         for (place, onset) in self.onsets.of(bin) {
             let mut scores = self.rarity(simd, onset, wave);
             for score in &mut scores {
@@ -131,20 +135,6 @@ impl Likelihood {
                     sum.store(score.mul_add(claim, sum.load(simd)));
                 }
             }
-        }
-    }
-}
-
-impl Weigh for Likelihood {
-    type Sums = Sums;
-
-    #[inline(always)]
-    fn add<S: Simd>(&self, simd: S, bin: usize, wave: &[Wave], sums: &mut Sums) {
-        // Constant channel counts let the compiler unroll.
-        match wave.len() {
-            2 => self.add_bin(simd, bin, &wave[..2], sums),
-            4 => self.add_bin(simd, bin, &wave[..4], sums),
-            _ => self.add_bin(simd, bin, wave, sums),
         }
     }
 }

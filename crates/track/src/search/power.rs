@@ -81,10 +81,12 @@ impl Weigh for Power {
     /// The lower triangle of the quadratic form. Its diagonal is the same for every direction.
     #[inline(always)]
     fn add<S: Simd>(&self, simd: S, bin: usize, wave: &[Wave], sums: &mut Self::Sums) {
-        let (mut entries, zero) =
-            (&self.covariance[bin / LANES * pairs(self.channels)..], f32x16::splat(simd, 0.0));
+        let (mut entries, zero) = (
+            &self.covariance[bin / LANES * pairs(wave.len())..][..pairs(wave.len())],
+            f32x16::splat(simd, 0.0),
+        );
         let mut totals = [zero; TILE];
-        for (channel, own) in wave.iter().enumerate().skip(1) {
+        for (channel, own) in (1..).zip(&wave[1..]) {
             let mut row = [[zero; 2]; TILE];
             for (earlier, [re, im]) in wave[..channel].iter().zip(entries) {
                 let entry = [f32x16::splat(simd, re.0[bin % LANES]), f32x16::splat(simd, -im.0[bin % LANES])];

@@ -13,7 +13,7 @@ use soundward_dsp::{
 use super::{Grid, channels::StoredPair};
 use crate::{TrackerConfig, config::MAX_MICROPHONES};
 
-/// The vectors of directions that are matched together.
+/// The vectors of directions that are matched together. More would not fit the registers of AVX2.
 pub(super) const TILE: usize = 2;
 pub(super) const TILE_DIRECTIONS: usize = TILE * LANES;
 /// A step is too short to be worth waking more.
@@ -84,14 +84,11 @@ impl Waves {
     pub fn weigh<W: Weigh>(&self, weigher: &W, sums: &mut [W::Sums]) {
         let tile_length = self.bins * self.channels;
         let run = |(tiles, sums): (&[Packed], &mut [W::Sums])| {
-            let wave = &mut [Wave::default(); MAX_MICROPHONES][..self.channels];
-            dispatch!(Level::new(), simd => {
-                for (tile, sums) in tiles.chunks_exact(tile_length).zip(sums) {
-                    for (bin, packed) in tile.chunks_exact(self.channels).enumerate() {
-                        for (wave, packed) in wave.iter_mut().zip(packed) { packed.unpack(simd, wave); }
-                        weigher.add(simd, bin, wave, sums);
-                    }
-                }
+            // Constant channel counts let the compiler unroll, and keep the waves in registers.
+            dispatch!(Level::new(), simd => match self.channels {
+                2 => self.walk(simd, weigher, tiles, &mut [Wave::default(); 2], sums),
+                4 => self.walk(simd, weigher, tiles, &mut [Wave::default(); 4], sums),
+                count => self.walk(simd, weigher, tiles, &mut [Wave::default(); MAX_MICROPHONES][..count], sums),
             });
         };
         if rayon::current_thread_index().is_none() {
@@ -99,6 +96,25 @@ impl Waves {
         }
         let share = sums.len().div_ceil(rayon::current_num_threads().min(MAX_THREADS));
         self.packed.par_chunks(share * tile_length).zip(sums.par_chunks_mut(share)).for_each(run);
+    }
+
+    #[inline(always)]
+    fn walk<S: Simd, W: Weigh>(
+        &self,
+        simd: S,
+        weigher: &W,
+        tiles: &[Packed],
+        wave: &mut [Wave],
+        sums: &mut [W::Sums],
+    ) {
+        for (tile, sums) in tiles.chunks_exact(self.bins * wave.len()).zip(sums) {
+            for (bin, packed) in tile.chunks_exact(wave.len()).enumerate() {
+                for (wave, packed) in wave.iter_mut().zip(packed) {
+                    packed.unpack(simd, wave);
+                }
+                weigher.add(simd, bin, wave, sums);
+            }
+        }
     }
 
     /// One bin of the waves at some points of the grid, in the first lanes of a tile.
