@@ -70,8 +70,8 @@ impl SphereLocator {
             self.steps.summaries.each_ref().map(|values| {
                 ArrayView2::from_shape((values.len() / width, width), values).expect("whole rows")
             });
-        let beliefs = model.believe(pooled, |belief| (model.verdict(&belief, Direction::FRONT), belief))?;
-        let mut heard = model.has_source(own)?.into_iter().zip(beliefs);
+        let judge = |belief, sounds| (sounds, (model.verdict(&belief, Direction::FRONT), belief));
+        let mut heard = model.believe(pooled, Some(own), judge)?.into_iter();
         self.steps.summaries.iter_mut().for_each(Vec::clear);
         for step in std::mem::take(&mut self.steps.fresh) {
             if let Some((sounds, (mut verdict, belief))) = step.is_audible.then(|| heard.next()).flatten() {

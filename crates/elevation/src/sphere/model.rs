@@ -1,6 +1,6 @@
 use std::{path::Path, sync::Arc};
 
-use ndarray::{Array2, ArrayView2, Axis};
+use ndarray::{Array2, ArrayView2};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use soundward_binaural::interaural::{self, Interaural, Pool};
@@ -148,7 +148,7 @@ impl Model {
 
     /// The verdict on each row of summaries, made with the blueprint's settings.
     pub fn predict(&self, summaries: ArrayView2<f32>) -> Result<Vec<Verdict>, Error> {
-        self.believe(summaries, |belief| self.verdict(&belief, Direction::FRONT))
+        self.believe(summaries, None, |belief, _| self.verdict(&belief, Direction::FRONT))
     }
 
     pub(super) fn verdict(&self, belief: &Belief, front: Direction) -> Verdict {
@@ -160,61 +160,56 @@ impl Model {
         }
     }
 
+    /// `then` gets each summary's belief, and whether the same row of `brief` has a source. All go
+    /// through the network together, since reading its weights is most of a small batch's cost.
     pub(super) fn believe<T: Send>(
         &self,
         summaries: ArrayView2<f32>,
-        then: impl Fn(Belief) -> T + Sync,
-    ) -> Result<Vec<T>, Error> {
-        let views = if self.blueprint.head.is_none() { 2 } else { 1 };
-        self.run(summaries, views, |outputs| {
-            let (mut points, mut source_odds) = (Vec::new(), 0.0);
-            for (logits, side) in outputs.chunks_exact_mut(self.lattice.len() + 1).zip([1.0, -1.0]) {
-                source_odds += weigh(logits)?;
-                let likely = self.lattice.likely(&logits[..self.lattice.len()]);
-                points.extend(
-                    likely.into_iter().map(|([x, y, z], weight)| ([x, side * y, z], weight / views as f32)),
-                );
-            }
-            Ok(then(Belief { points, has_source: source_odds > 0.0 }))
-        })
-    }
-
-    pub(super) fn has_source(&self, summaries: ArrayView2<f32>) -> Result<Vec<bool>, Error> {
-        self.run(summaries, 1, |logits| Ok(weigh(logits)? > 0.0))
-    }
-
-    /// `read` gets each summary's logits and then, with two views, those for the ears swapped.
-    fn run<T: Send>(
-        &self,
-        summaries: ArrayView2<f32>,
-        views: usize,
-        read: impl Fn(&mut [f32]) -> Result<T, Error> + Sync,
+        brief: Option<ArrayView2<f32>>,
+        then: impl Fn(Belief, bool) -> T + Sync,
     ) -> Result<Vec<T>, Error> {
         let width = self.blueprint.features.width();
         if summaries.ncols() != width {
             return Err(Error::Width { expected: width, found: summaries.ncols() });
         }
-        let run = |batch: ArrayView2<f32>| {
-            let mut inputs = Array2::zeros((batch.nrows() * views, width));
+        let sides: &[f32] = if self.blueprint.head.is_none() { &[1.0, -1.0] } else { &[1.0] };
+        let views = sides.len() + usize::from(brief.is_some());
+        let run = |first: usize| {
+            let mut inputs = Array2::zeros((BATCH.min(summaries.nrows() - first) * views, width));
             for (index, mut row) in inputs.rows_mut().into_iter().enumerate() {
-                row.assign(&batch.row(index / views));
-                if index % views == 1 {
+                let (side, place) = (sides.get(index % views), first + index / views);
+                row.assign(
+                    &brief
+                        .as_ref()
+                        .filter(|_| side.is_none())
+                        .map_or(summaries.row(place), |brief| brief.row(place)),
+                );
+                if side == Some(&-1.0) {
                     interaural::mirror(row.as_slice_mut().expect("standard layout"));
                 }
             }
             let inputs = Tensor::from_vec(inputs.into_raw_vec_and_offset().0, ((), width), &self.device)?;
             let mut outputs =
                 self.network.forward(&inputs, &Pass::inference())?.flatten_all()?.to_vec1::<f32>()?;
-            outputs.chunks_exact_mut(views * (self.lattice.len() + 1)).map(&read).collect()
+            let read = |logits: &mut [f32]| {
+                let (pooled, brief) = logits.split_at_mut(sides.len() * (self.lattice.len() + 1));
+                Ok(then(self.belief(pooled, sides)?, !brief.is_empty() && weigh(brief)? > 0.0))
+            };
+            outputs.chunks_exact_mut(views * (self.lattice.len() + 1)).map(read).collect()
         };
-        let batches: Vec<_> = summaries.axis_chunks_iter(Axis(0), BATCH).collect();
-        Ok(batches
-            .into_par_iter()
-            .map(run)
-            .collect::<Result<Vec<Vec<T>>, Error>>()?
-            .into_iter()
-            .flatten()
-            .collect())
+        let batches = (0..summaries.nrows()).into_par_iter().step_by(BATCH).map(run);
+        Ok(batches.collect::<Result<Vec<Vec<T>>, Error>>()?.into_iter().flatten().collect())
+    }
+
+    /// From the logits for each of `sides`: 1 for the ears as they are, and -1 for them swapped.
+    fn belief(&self, logits: &mut [f32], sides: &[f32]) -> Result<Belief, Error> {
+        let (mut points, mut source_odds) = (Vec::new(), 0.0);
+        for (logits, side) in logits.chunks_exact_mut(self.lattice.len() + 1).zip(sides) {
+            source_odds += weigh(logits)?;
+            let likely = self.lattice.likely(&logits[..self.lattice.len()]).into_iter();
+            points.extend(likely.map(|([x, y, z], weight)| ([x, side * y, z], weight / sides.len() as f32)));
+        }
+        Ok(Belief { points, has_source: source_odds > 0.0 })
     }
 }
 
