@@ -4,7 +4,7 @@
 
 A peer is timed warm, inside its process. Its ratio end to end adds the time that Python takes to start
 and import its main library. Both sides read the same files from the page cache, and flush what they
-write to the disk. Inputs are made in WORK_DIR, take about 2 GB, and are kept.
+write to the disk. Inputs are made in WORK_DIR, take about 2.5 GB, and are kept.
 """
 
 import argparse
@@ -25,17 +25,18 @@ from compare import ROOT, median_seconds, run
 FOUR = ["1x0.5s-4ch-48k.wav", "1x3600s-4ch-24k.wav", "1x600s-4ch-44.1k.flac", "1000x0.5s-4ch-16k.wav"]
 WIDE = ["1x0.5s-32ch-48k.wav", "1x60s-7ch-16k.flac", "1x60s-32ch-48k.wav"]
 TWO = ["1x0.5s-2ch-44.1k.wav", "1x3600s-2ch-16k.wav", "1x600s-2ch-48k.flac", "1000x0.5s-2ch-48k.flac"]
+LONG_FLAC = "1x3600s-2ch-48k.flac"
 SHORT = ["1x0.5s-4ch-48k.wav", "1x60s-4ch-44.1k.flac", "1x0.5s-7ch-16k.flac", "1x0.5s-32ch-48k.wav"]
 # The job, its arguments and its inputs. The job's name is also that of its peers in jobs.py.
 JOBS = {
     "salsa_lite": ("features salsa-lite {input} --out {out}", FOUR + WIDE),
-    "mfcc": ("features binaural {input} --cues mfcc --librosa --out {out}", TWO),
+    "mfcc": ("features binaural {input} --cues mfcc --librosa --out {out}", [*TWO, LONG_FLAC]),
     "tracker": ("locate {input} --array {array} --out {out}", [*SHORT, *WIDE[1:], FOUR[1], FOUR[3]]),
     "srp_phat": ("locate {input} --array {array} --method srp-phat --out {out}", [*SHORT, FOUR[1]]),
     "gcc_phat": ("locate {input} --array {array} --method gcc-phat --out {out}", [*SHORT, FOUR[1]]),
     "head_tracker": ("locate {input} --hrtf {work}/head.sofa --out {out}", [TWO[0], "1x60s-2ch-48k.flac"]),
-    "elevation": ("locate {input} --model elevation --out {out}", TWO),
-    "binaural": ("locate {input} --model binaural --out {out}", TWO),
+    "elevation": ("locate {input} --model elevation --out {out}", [*TWO, LONG_FLAC]),
+    "binaural": ("locate {input} --model binaural --out {out}", [*TWO, LONG_FLAC]),
     "events": ("locate {input} --model events --out {out}", FOUR),
     "simulate": (
         "simulate --array tau --sounds {work}/sounds --scenes {files} --seconds {seconds} --out {out}",
