@@ -108,8 +108,8 @@ impl Arguments {
                     "a binaural model takes no --array, --fusion or --threshold"
                 );
                 let model = model.on(self.device)?;
-                self.locate_all("model", 2, &[], |_| {
-                    self.sphere.locator(&model, Some(&*self.audio).filter(|_| !self.is_live()))
+                self.locate_all("model", 2, &[], |reader| {
+                    self.sphere.locator(&model, Some(reader).filter(|_| !self.is_live()))
                 })
             }
             None => {
@@ -125,7 +125,8 @@ impl Arguments {
                     "a line of microphones gives one angle, and the DCASE format needs two"
                 );
                 let (what, trackers) = (if self.hrtf.is_some() { "head" } else { "array" }, Plans::new());
-                self.locate_all(what, receiver.stream_channels(), &[], |rate_hz| {
+                self.locate_all(what, receiver.stream_channels(), &[], |reader| {
+                    let rate_hz = reader.sample_rate_hz();
                     Ok(trackers
                         .get(rate_hz as usize, || Tracker::new(self.tracker.config(&receiver, rate_hz)))?)
                 })?;
@@ -154,13 +155,13 @@ impl Arguments {
             .chain(&self.sphere.rotation)
     }
 
-    /// `locator` makes one for a recording's sample rate.
+    /// `locator` makes one for a recording.
     fn locate_all<L: Locator<Error: Into<anyhow::Error>>>(
         &self,
         what: &str,
         channels: usize,
         classes: &[String],
-        locator: impl Fn(u32) -> Result<L> + Sync,
+        locator: impl Fn(&AudioReader) -> Result<L> + Sync,
     ) -> Result<()> {
         let locate = |audio: &Path, output: &mut dyn Write| {
             let reader = if self.is_live() {
@@ -174,7 +175,7 @@ impl Arguments {
                 reader.name().display(),
                 reader.channels()
             );
-            let locator = locator(reader.sample_rate_hz())?;
+            let locator = locator(&reader)?;
             self.locate(reader, locator, classes, output)
         };
         let to_file = |audio: &Path, out: &Path| {

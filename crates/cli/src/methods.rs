@@ -1,6 +1,6 @@
 //! The options of each way of locating.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use soundward::{
@@ -148,17 +148,17 @@ impl SphereArguments {
     }
 
     /// `audio` is the recording, unless it is live.
-    pub fn locator(&self, model: &sphere::Model, audio: Option<&Path>) -> Result<SphereLocator> {
+    pub fn locator(&self, model: &sphere::Model, audio: Option<&AudioReader>) -> Result<SphereLocator> {
         let mut locator =
             if self.no_look_ahead { model.locator().without_look_ahead() } else { model.locator() };
         let Some(table) = &self.rotation else { return Ok(locator) };
         let rotations = read_rotations(table)?;
-        if let Some((audio, &(last_s, _))) = audio.zip(rotations.last()) {
-            let reader = AudioReader::open(audio)?;
-            let duration_s = reader.frames()? as f64 / f64::from(reader.sample_rate_hz());
-            // A longer log of the same head would still have many rows a second.
+        // A longer log of the same head would still have many rows a second.
+        let sparse_end = rotations.last().filter(|(last_s, _)| rotations.len() as f64 <= 2.0 * last_s);
+        if let Some((audio, &(last_s, _))) = audio.zip(sparse_end) {
+            let duration_s = audio.frames()? as f64 / f64::from(audio.sample_rate_hz());
             ensure!(
-                last_s < 500.0 * duration_s || rotations.len() as f64 > 2.0 * last_s,
+                last_s < 500.0 * duration_s,
                 "{}: its times run to {last_s}, but the audio lasts {duration_s:.1} s: give seconds, not milliseconds, or cut the table to the audio",
                 table.display()
             );

@@ -178,12 +178,10 @@ impl Model {
             let mut inputs = Array2::zeros((BATCH.min(summaries.nrows() - first) * views, width));
             for (index, mut row) in inputs.rows_mut().into_iter().enumerate() {
                 let (side, place) = (sides.get(index % views), first + index / views);
-                row.assign(
-                    &brief
-                        .as_ref()
-                        .filter(|_| side.is_none())
-                        .map_or(summaries.row(place), |brief| brief.row(place)),
-                );
+                match (side, &brief) {
+                    (None, Some(brief)) => row.assign(&brief.row(place)),
+                    _ => row.assign(&summaries.row(place)),
+                }
                 if side == Some(&-1.0) {
                     interaural::mirror(row.as_slice_mut().expect("standard layout"));
                 }

@@ -106,11 +106,9 @@ impl<'a> Stage<'a> {
         let dry = source(sounds, taps + length, random)?;
         let (convolver, gap) =
             (Convolver::new(&dry, taps), (rate_hz * Span(0.002, 0.02).draw(random)) as usize);
-        let [first_tail, second_tail] = [(); 2].map(|()| {
-            let mut tail = vec![0.0; dry.len()];
-            convolver.add_to(&decaying_noise(taps - gap, t60_s * rate_hz, random), &mut tail[gap..]);
-            tail
-        });
+        let responses = [(); 2].map(|()| decaying_noise(taps - gap, t60_s * rate_hz, random));
+        let mut tails = [(); 2].map(|()| vec![0.0; dry.len()]);
+        convolver.add_each_to(&responses, &mut tails, gap);
         let has_reflection = random.random_bool(0.7);
         let delay = (rate_hz * Span(0.0015, 0.012).draw(random)) as usize;
         let stray = if has_reflection {
@@ -124,8 +122,8 @@ impl<'a> Stage<'a> {
         let signals = [
             transform(&dry[taps..], &hann, config)?,
             transform(&dry[taps..], &slope, config)?,
-            transform(&first_tail[taps..], &hann, config)?,
-            transform(&second_tail[taps..], &hann, config)?,
+            transform(&tails[0][taps..], &hann, config)?,
+            transform(&tails[1][taps..], &hann, config)?,
             transform(&stray, &hann, config)?,
         ];
         let frames = signals[DRY].chunks_exact(config.bins() / LANES);
