@@ -1,10 +1,17 @@
+use std::ops::RangeInclusive;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Audio, Direction, Error, Label, MAX_CHANNELS, SPEED_OF_SOUND_M_PER_S};
 
 /// Wider arrays are almost always positions typed in centimetres or millimetres.
-const MAX_APERTURE_M: f32 = 3.0;
+const USUAL_APERTURE_M: f32 = 3.0;
+const MAX_APERTURE_M: f32 = 10.0;
+/// From heavy gases to solids. Anything else is in another unit.
+const SPEEDS_OF_SOUND_M_PER_S: RangeInclusive<f32> = 100.0..=7_000.0;
 const POSITION_TOLERANCE_M: f32 = 1e-3;
+/// Air from freezing to 50 °C is within this share of the usual speed.
+const SPEED_TOLERANCE: f32 = 0.05;
 
 /// Microphone positions, and the channels of a stream that carry them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -14,6 +21,7 @@ pub struct MicArray {
     sphere_radius_m: Option<f32>,
     channels: Vec<usize>,
     stream_channels: usize,
+    speed_of_sound_m_per_s: f32,
 }
 
 /// The directions that an array hears alike.
@@ -82,11 +90,24 @@ struct Fields {
     sphere_radius: Option<f32>,
     channels: Option<Vec<usize>>,
     stream_channels: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    speed_of_sound: Option<f32>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    wide: bool,
 }
 
 impl MicArray {
-    /// Microphones in free air, one per channel and in channel order.
+    /// Microphones in free air, one per channel and in channel order. They span at most 3 m.
     pub fn new(positions_m: Vec<[f32; 3]>) -> Result<Self, Error> {
+        Self::within(positions_m, USUAL_APERTURE_M)
+    }
+
+    /// The same for an array that is meant to span up to 10 m.
+    pub fn wide(positions_m: Vec<[f32; 3]>) -> Result<Self, Error> {
+        Self::within(positions_m, MAX_APERTURE_M)
+    }
+
+    fn within(positions_m: Vec<[f32; 3]>, limit_m: f32) -> Result<Self, Error> {
         let count = positions_m.len();
         if !(2..=MAX_CHANNELS).contains(&count) {
             return Err(Error::MicrophoneCount(count));
@@ -96,9 +117,10 @@ impl MicArray {
             sphere_radius_m: None,
             channels: (0..count).collect(),
             stream_channels: count,
+            speed_of_sound_m_per_s: SPEED_OF_SOUND_M_PER_S,
         };
         let aperture_m = array.aperture_m();
-        if aperture_m.is_nan() || aperture_m > MAX_APERTURE_M {
+        if aperture_m.is_nan() || aperture_m > limit_m + POSITION_TOLERANCE_M {
             return Err(Error::ArraySize(aperture_m));
         }
         let coincident = array.spacings_m().find(|&(_, spacing)| spacing < POSITION_TOLERANCE_M);
@@ -118,6 +140,14 @@ impl MicArray {
         }
         self.sphere_radius_m = Some(radius_m);
         Ok(self)
+    }
+
+    /// Puts the array in another medium than air at 20 °C.
+    pub fn with_speed_of_sound(self, speed_m_per_s: f32) -> Result<Self, Error> {
+        if !SPEEDS_OF_SOUND_M_PER_S.contains(&speed_m_per_s) {
+            return Err(Error::SpeedOfSound(speed_m_per_s));
+        }
+        Ok(Self { speed_of_sound_m_per_s: speed_m_per_s, ..self })
     }
 
     /// Says which of a stream's channels (from 0) carries each microphone.
@@ -144,6 +174,11 @@ impl MicArray {
     /// The radius of the rigid sphere, if there is one.
     pub fn sphere_radius_m(&self) -> Option<f32> {
         self.sphere_radius_m
+    }
+
+    /// The speed of sound at the array.
+    pub fn speed_of_sound_m_per_s(&self) -> f32 {
+        self.speed_of_sound_m_per_s
     }
 
     /// The stream channel of each microphone.
@@ -196,6 +231,12 @@ impl MicArray {
         Audio::from_channels(&signals, microphones.sample_rate_hz())
     }
 
+    /// The mean of the positions.
+    pub fn centre_m(&self) -> [f32; 3] {
+        let count = self.positions_m.len() as f32;
+        [0, 1, 2].map(|axis| self.positions_m.iter().map(|position| position[axis]).sum::<f32>() / count)
+    }
+
     /// The largest distance between two microphones.
     pub fn aperture_m(&self) -> f32 {
         // The absolute value puts a NaN of either sign on top.
@@ -205,7 +246,7 @@ impl MicArray {
     /// The frequency from which a phase difference can wrap: half a wave then spans the array.
     pub fn wrapping_hz(&self) -> f32 {
         // A rigid sphere lengthens the path. This factor gives the TAU tetrahedron SALSA's 2 kHz.
-        SPEED_OF_SOUND_M_PER_S
+        self.speed_of_sound_m_per_s
             / (2.0 * self.aperture_m() * if self.sphere_radius_m.is_some() { 1.25 } else { 1.0 })
     }
 
@@ -236,6 +277,7 @@ impl MicArray {
     pub fn same_geometry(&self, other: &Self) -> bool {
         self.positions_m.len() == other.positions_m.len()
             && self.sphere_radius_m.is_some() == other.sphere_radius_m.is_some()
+            && (self.speed_of_sound_m_per_s / other.speed_of_sound_m_per_s - 1.0).abs() < SPEED_TOLERANCE
             && self
                 .positions_m
                 .iter()
@@ -262,7 +304,10 @@ impl TryFrom<Fields> for MicArray {
     type Error = Error;
 
     fn try_from(fields: Fields) -> Result<Self, Error> {
-        let mut array = Self::new(fields.positions)?;
+        let mut array = if fields.wide { Self::wide(fields.positions) } else { Self::new(fields.positions) }?;
+        if let Some(speed_m_per_s) = fields.speed_of_sound {
+            array = array.with_speed_of_sound(speed_m_per_s)?;
+        }
         if let Some(radius_m) = fields.sphere_radius {
             array = array.on_sphere(radius_m)?;
         }
@@ -275,6 +320,9 @@ impl TryFrom<Fields> for MicArray {
 impl From<MicArray> for Fields {
     fn from(array: MicArray) -> Self {
         Self {
+            wide: array.aperture_m() > USUAL_APERTURE_M,
+            speed_of_sound: Some(array.speed_of_sound_m_per_s)
+                .filter(|&speed| speed != SPEED_OF_SOUND_M_PER_S),
             positions: array.positions_m,
             sphere_radius: array.sphere_radius_m,
             channels: Some(array.channels),
@@ -301,6 +349,9 @@ mod tests {
         let pair = |x| MicArray::new(vec![[0.0; 3], [x, 0.0, 0.0]]);
         assert_eq!(pair(6.4), Err(Error::ArraySize(6.4)));
         assert_eq!(pair(0.0), Err(Error::SamePosition(0, 1)));
+        assert!(MicArray::wide(vec![[0.0; 3], [10.0, 0.0, 0.0]]).is_ok());
+        assert_eq!(MicArray::wide(vec![[0.0; 3], [64.0, 0.0, 0.0]]), Err(Error::ArraySize(64.0)));
+        assert_eq!(pair(0.1).unwrap().with_speed_of_sound(1.48), Err(Error::SpeedOfSound(1.48)));
         assert!(pair(f32::NAN).is_err());
         assert!(pair(0.1).unwrap().on_sphere(0.1).is_err());
         assert!(pair(0.1).unwrap().in_stream(vec![1, 1], 4).is_err());

@@ -24,8 +24,12 @@ pub enum Error {
     Resampling { channels: usize, from_hz: u32, to_hz: u32 },
     #[error("an array needs 2 to {MAX_CHANNELS} microphones, not {0}")]
     MicrophoneCount(usize),
-    #[error("the array is {0} m across, which is implausible: positions are in metres")]
+    #[error(
+        "the array is {0} m across, which is implausible: positions are in metres. From 3 m up to the limit of 10 m, an array file needs `wide = true`"
+    )]
     ArraySize(f32),
+    #[error("a speed of sound of {0} is implausible: it is in metres a second, from 100 to 7000")]
+    SpeedOfSound(f32),
     #[error("microphones {0} and {1} have the same position")]
     SamePosition(usize, usize),
     #[error("microphone {microphone} is {distance_m} m from the centre, off the {radius_m} m sphere")]

@@ -12,6 +12,7 @@ mod orientation;
 mod presets;
 mod random;
 mod receiver;
+mod truth;
 
 pub use array::{Ambiguity, MicArray};
 #[cfg(feature = "files")]
@@ -24,6 +25,7 @@ pub use head::Head;
 pub use orientation::Orientation;
 pub use random::{Random, seeded};
 pub use receiver::Receiver;
+pub use truth::Truth;
 
-/// The speed of sound that every geometric calculation assumes.
+/// The speed of sound in air at 20 °C. It holds unless an array [has its own](MicArray::with_speed_of_sound).
 pub const SPEED_OF_SOUND_M_PER_S: f32 = 343.0;

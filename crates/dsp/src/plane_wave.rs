@@ -2,7 +2,7 @@ use std::f64::consts::{PI, TAU};
 
 use fearless_simd::{Level, dispatch};
 use num_complex::{Complex32, Complex64};
-use soundward_core::{Direction, Error, MicArray, Receiver, SPEED_OF_SOUND_M_PER_S};
+use soundward_core::{Direction, Error, MicArray, Receiver};
 
 use crate::{forward_fft, interpolate::head_response, inverse_fft, resample_head};
 
@@ -12,9 +12,9 @@ const ANGLE_STEPS: usize = 720;
 const MARGIN: usize = 24;
 
 /// The pressure on a rigid sphere relative to a plane wave's at its centre, for each cosine of the
-/// angle between the point and the source.
-fn rigid_sphere_response(radius_m: f32, frequency_hz: f64, cosines: &[f64]) -> Vec<Complex64> {
-    let q = TAU * frequency_hz * f64::from(radius_m / SPEED_OF_SOUND_M_PER_S);
+/// angle between the point and the source. `radius_s` is the time that sound takes to travel the radius.
+fn rigid_sphere_response(radius_s: f32, frequency_hz: f64, cosines: &[f64]) -> Vec<Complex64> {
+    let q = TAU * frequency_hz * f64::from(radius_s);
     if q < 1e-6 {
         return vec![Complex64::ONE; cosines.len()];
     }
@@ -104,6 +104,29 @@ impl PlaneWaves {
         response
     }
 
+    /// The response to a source `distance_m` from the centre of an array in free air, whose wave is
+    /// curved and louder at the nearer microphones. Other receivers hear a plane wave.
+    pub fn near_response(&self, source: Direction, distance_m: f32) -> Vec<Vec<f32>> {
+        let array = match &self.receiver {
+            Receiver::Array(array) if array.sphere_radius_m().is_none() => array,
+            _ => return self.response(source),
+        };
+        let (centre, aperture_m) = (array.centre_m(), array.aperture_m());
+        let path_m = |position: &[f32; 3]| {
+            let part = |axis: usize| centre[axis] + distance_m * source.vector()[axis] - position[axis];
+            part(0).hypot(part(1)).hypot(part(2))
+        };
+        let first_path_m = path_m(&array.positions_m()[0]);
+        let heard = |position: &[f32; 3]| {
+            let lead = source.vector().map(|part| part * (first_path_m - path_m(position)) / aperture_m);
+            let (below, share) = Self::place(array, source, lead);
+            let gain = distance_m / path_m(position).max(0.1 * distance_m);
+            let taps = self.table[below].iter().zip(&self.table[below + 1]);
+            taps.map(|(near, far)| gain * (near + share * (far - near))).collect()
+        };
+        array.positions_m().iter().map(heard).collect()
+    }
+
     /// Adds the response times `gain` to each channel, from the sample `start` on. This is
     /// for the many reflections of a room, so a head just gives its nearest measurement.
     pub fn add_response(&self, source: Direction, gain: f32, channels: &mut [Vec<f32>], start: usize) {
@@ -159,7 +182,7 @@ fn tabulate(array: &MicArray, sample_rate_hz: u32) -> Vec<Vec<f32>> {
     let rate_hz = f64::from(sample_rate_hz);
     // Sound creeps round a sphere, which takes up to three times as long as crossing its radius.
     let reach_m = array.sphere_radius_m().map_or(array.aperture_m(), |radius_m| 3.0 * radius_m);
-    let reach = f64::from(reach_m / SPEED_OF_SOUND_M_PER_S) * rate_hz;
+    let reach = f64::from(reach_m / array.speed_of_sound_m_per_s()) * rate_hz;
     let half = reach.ceil() as usize + MARGIN;
     let shares = || (0..=ANGLE_STEPS).map(|step| step as f64 / ANGLE_STEPS as f64);
     let cosines: Vec<f64> = shares().map(|share| (PI * share).cos()).collect();
@@ -167,7 +190,11 @@ fn tabulate(array: &MicArray, sample_rate_hz: u32) -> Vec<Vec<f32>> {
     for bin in 0..=half {
         let of_nyquist = bin as f64 / half as f64;
         let pressures = match array.sphere_radius_m() {
-            Some(radius_m) => rigid_sphere_response(radius_m, of_nyquist * rate_hz / 2.0, &cosines),
+            Some(radius_m) => rigid_sphere_response(
+                radius_m / array.speed_of_sound_m_per_s(),
+                of_nyquist * rate_hz / 2.0,
+                &cosines,
+            ),
             None => {
                 shares().map(|share| Complex64::cis(PI * of_nyquist * reach * (1.0 - 2.0 * share))).collect()
             }
@@ -210,6 +237,18 @@ mod tests {
             assert!((found.0 - near).abs() < 2e-3 && (found.1 - far).abs() < 2e-3, "{found:?}");
             assert!((found.2 - path_m).abs() < 2e-4, "{found:?}");
         }
+    }
+
+    #[test]
+    fn a_near_source_is_heard_over_each_microphones_own_path() {
+        let pair = MicArray::new(vec![[0.0; 3], [0.3, 0.0, 0.0]]).unwrap();
+        let source = Direction::from_vector([-0.15, 0.4, 0.0]).unwrap();
+        let waves = PlaneWaves::new(&pair.into(), 16_000).unwrap();
+        // The paths are 0.4 m and 0.5 m, and the bins 100 Hz apart.
+        let response = waves.near_response(source, 0.15f32.hypot(0.4));
+        let ratio = forward_fft(&response[1], 160)[5] / forward_fft(&response[0], 160)[5];
+        let expected = Complex32::from_polar(0.8, -std::f32::consts::TAU * 500.0 * 0.1 / 343.0);
+        assert!((ratio - expected).norm() < 2e-3, "{ratio}");
     }
 
     #[test]

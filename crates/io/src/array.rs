@@ -5,7 +5,7 @@ use soundward_core::MicArray;
 use crate::{Cause, Error, error::in_file, read_text};
 
 /// Reads an array file: TOML with `positions` in metres, and optionally `channels`,
-/// `stream_channels` and `sphere_radius`.
+/// `stream_channels`, `sphere_radius`, `speed_of_sound` and `wide`.
 pub fn read_array(path: impl AsRef<Path>) -> Result<MicArray, Error> {
     in_file(path.as_ref(), || {
         let text = read_text(path.as_ref())?;
