@@ -1,6 +1,7 @@
 //! The training loop that every model shares.
 
 mod checkpoint;
+mod muon;
 mod optimiser;
 mod schedule;
 

@@ -4,6 +4,7 @@ use candle_core::{DType, Tensor, TensorId};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::muon;
 use crate::{Error, Parameters, Pass, Result, Weights, cpu};
 
 pub(crate) const BETAS: [f32; 2] = [0.9, 0.999];
@@ -22,6 +23,12 @@ pub enum Optimiser {
     /// Adam with PyTorch's defaults.
     Adam {
         /// Decoupled decay, as in AdamW, of the tensors with more than one axis.
+        weight_decay: f32,
+    },
+    /// Muon (Jordan and others, 2024): each matrix moves along its momentum with all singular values made
+    /// alike. A small network then needs far fewer steps. Other tensors take Adam's steps.
+    Muon {
+        /// Decoupled decay of the matrices.
         weight_decay: f32,
     },
 }
@@ -91,7 +98,14 @@ impl Trainer {
 
     fn update(&self, name: &str, gradient: &Tensor, rate: f32) -> candle_core::Result<()> {
         let weight = &self.parameters.live()[name];
-        let Optimiser::Adam { weight_decay } = self.optimiser else { return descend(weight, gradient, rate) };
+        let weight_decay = match self.optimiser {
+            Optimiser::Sgd => return descend(weight, gradient, rate),
+            Optimiser::Muon { weight_decay } if weight.rank() == 2 => {
+                let step = muon::step(gradient, &self.moments[name])?;
+                return descend(weight, &(step + (weight.detach() * f64::from(weight_decay))?)?, rate);
+            }
+            Optimiser::Adam { weight_decay } | Optimiser::Muon { weight_decay } => weight_decay,
+        };
         let [first, second] = BETAS.map(|beta| 1.0 - f64::from(beta).powf(self.steps as f64));
         let step = AdamStep {
             keep: if weight.rank() > 1 { 1.0 - rate * weight_decay } else { 1.0 },
