@@ -14,6 +14,11 @@ impl Span {
         self.0 + (self.1 - self.0) * random.random::<f32>()
     }
 
+    /// Draws a value whose logarithm is uniform.
+    pub(crate) fn draw_log(self, random: &mut Random) -> f32 {
+        Self(self.0.ln(), self.1.ln()).draw(random).exp()
+    }
+
     pub(crate) fn check(self, name: &'static str, min: f32, max: f32) -> Result<(), Error> {
         if min <= self.0 && self.0 <= self.1 && self.1 <= max {
             Ok(())

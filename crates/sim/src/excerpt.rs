@@ -131,7 +131,7 @@ fn audible_frames(clip: &[f32], hop: usize) -> (Vec<bool>, f32) {
 }
 
 /// Raises or lowers the lows and the highs by up to 8 dB each, about random corners.
-fn colour(samples: &mut [f32], rate_hz: f32, random: &mut Random) {
+pub(crate) fn colour(samples: &mut [f32], rate_hz: f32, random: &mut Random) {
     let [low_rate, high_rate] =
         [Span(100.0, 800.0), Span(1_000.0, 5_000.0)].map(|hz| 1.0 - (-TAU * hz.draw(random) / rate_hz).exp());
     let [low_gain, high_gain] = [(); 2].map(|()| gain(Span(-8.0, 8.0).draw(random)));

@@ -1,22 +1,28 @@
 #![doc = include_str!("../README.md")]
 
+mod acoustics;
 mod config;
 mod diffuse;
 mod excerpt;
+mod mismatch;
 mod mix;
 mod pool;
 mod render;
 mod room;
 mod simulator;
 mod sounds;
+mod varied;
 
+pub use acoustics::Acoustics;
 pub use config::{SceneConfig, Span};
+pub use mismatch::{mismatch_channels, mismeasured};
 pub use mix::{Scene, add_white_noise};
 pub use pool::{Pool, PoolConfig};
 pub use render::Renderer;
 pub use room::Room;
 pub use simulator::Simulator;
 pub use sounds::{Sounds, Synthetic};
+pub use varied::{Rig, VariedScene};
 
 /// The longest scene, in 100 ms frames: an hour.
 pub const MAX_SCENE_FRAMES: usize = 36_000;
@@ -36,6 +42,8 @@ pub enum Error {
     SampleRate(u32),
     #[error("the interferers are at {interferers} Hz, but the sounds at {sounds} Hz")]
     InterfererRate { interferers: u32, sounds: u32 },
+    #[error("the sounds are at {found} Hz, but these scenes need {needed} Hz")]
+    SoundsRate { found: u32, needed: u32 },
     #[error("a scene must last from 0.1 s to an hour, not {} s", *.0 as f64 / 10.0)]
     Length(usize),
     #[error("a scene of {samples} samples is over the limit of {limit}: make shorter ones")]

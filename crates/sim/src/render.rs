@@ -4,8 +4,9 @@ use soundward_core::{Direction, LABEL_RATE_HZ, Random, Receiver};
 use soundward_dsp::{Convolver, PlaneWaves, vector::add_scaled, window};
 
 use crate::{
-    Error, Room,
+    Acoustics, Error, Room,
     diffuse::{DiffuseField, Noise},
+    room::Arrival,
 };
 
 /// Places sounds in rooms, as one receiver hears them. Signals are a `Vec` per channel.
@@ -55,7 +56,7 @@ impl Renderer {
     ) -> Result<Vec<Vec<f32>>, Error> {
         room.check(direction, distance_m)?;
         let mut response = self.tail(room, distance_m, random);
-        self.add_arrivals(room, direction, distance_m, &mut response);
+        self.add_arrivals(room, &Acoustics::default(), direction, distance_m, &mut response);
         Ok(response)
     }
 
@@ -86,26 +87,45 @@ impl Renderer {
         distance_m: f32,
         random: &mut Random,
     ) -> Result<Vec<Vec<f32>>, Error> {
+        self.render_with(room, &Acoustics::default(), sound, path, distance_m, random)
+    }
+
+    /// The same in a room that is not an ideal box.
+    pub fn render_with(
+        &self,
+        room: &Room,
+        acoustics: &Acoustics,
+        sound: &[f32],
+        path: &[Direction],
+        distance_m: f32,
+        random: &mut Random,
+    ) -> Result<Vec<Vec<f32>>, Error> {
         let &first = path.first().ok_or(Error::OutsideRoom)?;
         path.iter().try_for_each(|&direction| room.check(direction, distance_m))?;
         let still = path.iter().all(|&direction| direction == first);
-        let response = if still {
-            self.response(room, first, distance_m, random)?
+        let mut response = self.tail(room, distance_m, random);
+        if still {
+            self.add_arrivals(room, acoustics, first, distance_m, &mut response);
         } else {
-            self.tail(room, distance_m, random)
-        };
-        let mut output = vec![vec![0.0; sound.len() + response[0].len() - 1]; response.len()];
-        Convolver::new(sound, response[0].len()).add_each_to(&response, &mut output, 0);
+            acoustics.colour_echoes(&mut response, self.waves.sample_rate_hz());
+        }
+        let mut output = convolved(sound, &response);
         if !still {
-            self.add_moving(room, sound, path, distance_m, &mut output);
+            self.add_moving(room, acoustics, sound, path, distance_m, &mut output);
         }
         Ok(output)
+    }
+
+    /// Only the diffuse tail of a sound.
+    pub(crate) fn reverberation(&self, room: &Room, sound: &[f32], random: &mut Random) -> Vec<Vec<f32>> {
+        convolved(sound, &self.tail(room, 1.0, random))
     }
 
     /// Fades from each frame's early response to the next. The tail is the same everywhere.
     fn add_moving(
         &self,
         room: &Room,
+        acoustics: &Acoustics,
         sound: &[f32],
         path: &[Direction],
         distance_m: f32,
@@ -125,23 +145,41 @@ impl Renderer {
             let piece: Vec<f32> =
                 (start..sound.len().min(centre + hop)).map(|n| sound[n] * weight(n)).collect();
             let mut early = vec![vec![0.0; self.early_length(room, distance_m)]; output.len()];
-            self.add_arrivals(room, path[frame.min(path.len() - 1)], distance_m, &mut early);
+            self.add_arrivals(room, acoustics, path[frame.min(path.len() - 1)], distance_m, &mut early);
             Convolver::new(&piece, early[0].len()).add_each_to(&early, output, start);
         }
     }
 
-    fn add_arrivals(&self, room: &Room, direction: Direction, distance_m: f32, response: &mut [Vec<f32>]) {
-        for arrival in room.arrivals(direction, distance_m) {
-            let start = self.samples(arrival.delay_s);
-            if arrival.is_direct {
-                let heard = self.waves.response(arrival.direction);
-                response
-                    .iter_mut()
-                    .zip(heard)
-                    .for_each(|(channel, taps)| add_scaled(&mut channel[start..], &taps, arrival.gain));
-            } else {
-                self.waves.add_response(arrival.direction, arrival.gain, response, start);
-            }
+    /// `response` may hold the tail, which is coloured with the other echoes.
+    fn add_arrivals(
+        &self,
+        room: &Room,
+        acoustics: &Acoustics,
+        direction: Direction,
+        distance_m: f32,
+        response: &mut [Vec<f32>],
+    ) {
+        let arrivals = room.arrivals(acoustics, direction, distance_m);
+        arrivals
+            .iter()
+            .filter(|arrival| !arrival.is_direct)
+            .for_each(|echo| self.add_arrival(echo, response));
+        acoustics.colour_echoes(response, self.waves.sample_rate_hz());
+        arrivals
+            .iter()
+            .filter(|arrival| arrival.is_direct)
+            .for_each(|direct| self.add_arrival(direct, response));
+    }
+
+    fn add_arrival(&self, arrival: &Arrival, response: &mut [Vec<f32>]) {
+        let start = self.samples(arrival.delay_s);
+        let heard = match arrival.curved_from_m {
+            Some(distance_m) => self.waves.near_response(arrival.direction, distance_m),
+            None if arrival.is_direct => self.waves.response(arrival.direction),
+            None => return self.waves.add_response(arrival.direction, arrival.gain, response, start),
+        };
+        for (channel, taps) in response.iter_mut().zip(heard) {
+            add_scaled(&mut channel[start..], &taps, arrival.gain);
         }
     }
 
@@ -192,7 +230,7 @@ impl Renderer {
         self.field.get_or_init(|| DiffuseField::new(&self.waves))
     }
 
-    fn diffuse_white(&self) -> &Noise {
+    pub(crate) fn diffuse_white(&self) -> &Noise {
         self.noises[0].get_or_init(|| self.field().noise("tail", |_| 1.0))
     }
 
@@ -210,4 +248,10 @@ impl Renderer {
     pub(crate) fn independent_white(&self) -> &Noise {
         self.noises[2].get_or_init(|| Noise::independent(self.waves.channels(), self.waves.sample_rate_hz()))
     }
+}
+
+fn convolved(sound: &[f32], response: &[Vec<f32>]) -> Vec<Vec<f32>> {
+    let mut output = vec![vec![0.0; sound.len() + response[0].len() - 1]; response.len()];
+    Convolver::new(sound, response[0].len()).add_each_to(response, &mut output, 0);
+    output
 }

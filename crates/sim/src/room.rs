@@ -1,6 +1,6 @@
 use soundward_core::{Direction, Random, SPEED_OF_SOUND_M_PER_S};
 
-use crate::{Error, SceneConfig, Span};
+use crate::{Acoustics, Error, SceneConfig, Span};
 
 /// The natural logarithm of the 60 dB by which energy falls in the reverberation time.
 const DECAY: f32 = 13.815_511;
@@ -28,6 +28,8 @@ pub(crate) struct Arrival {
     pub delay_s: f32,
     /// Relative to the direct sound.
     pub gain: f32,
+    /// The distance of its origin, if it is not heard as a plane wave.
+    pub curved_from_m: Option<f32>,
     pub is_direct: bool,
 }
 
@@ -95,7 +97,12 @@ impl Room {
     }
 
     /// Everything that arrives before the mixing time.
-    pub(crate) fn arrivals(&self, direction: Direction, distance_m: f32) -> Vec<Arrival> {
+    pub(crate) fn arrivals(
+        &self,
+        acoustics: &Acoustics,
+        direction: Direction,
+        distance_m: f32,
+    ) -> Vec<Arrival> {
         let offset = direction.rotated(Direction::UP, self.heading_deg).vector();
         let (radius_m, reflection) =
             (self.mixing_time_s(distance_m) * SPEED_OF_SOUND_M_PER_S, self.reflection());
@@ -103,9 +110,18 @@ impl Room {
         let [xs, ys, zs] = [0, 1, 2].map(|axis| {
             let (side, source) = (self.size_m[axis], self.receiver_m[axis] + distance_m * offset[axis]);
             let reach = (radius_m / side) as i32 + 1;
+            let [lower, upper] = acoustics.walls[axis].map(f32::exp);
             let image = |cell: i32| {
+                // The way to an image crosses both walls in turn, the nearer one first.
+                let (first, second) = if cell > 0 { (upper, lower) } else { (lower, upper) };
+                let bounces = first * ((cell.abs() + 1) / 2) as f32 + second * (cell.abs() / 2) as f32;
+                let unevenness =
+                    if reflection > 0.0 { reflection.powf(bounces - cell.abs() as f32) } else { 1.0 };
                 let within = if cell % 2 == 0 { source } else { side - source };
-                (cell as f32 * side + within - self.receiver_m[axis], reflection.powi(cell.abs()))
+                (
+                    cell as f32 * side + within - self.receiver_m[axis],
+                    reflection.powi(cell.abs()) * unevenness,
+                )
             };
             (-reach..=reach).map(image).filter(|&(_, gain)| gain > 1e-5).collect::<Vec<_>>()
         });
@@ -114,6 +130,7 @@ impl Room {
             for &(y, y_gain) in &ys {
                 for &(z, z_gain) in &zs {
                     let path_m = (x * x + y * y + z * z).sqrt();
+                    let is_direct = x_gain * y_gain * z_gain == 1.0;
                     arrivals.extend(
                         (path_m < radius_m)
                             .then(|| Direction::from_vector([x * cos + y * sin, y * cos - x * sin, z]))
@@ -122,12 +139,15 @@ impl Room {
                                 direction,
                                 delay_s: path_m / SPEED_OF_SOUND_M_PER_S,
                                 gain: x_gain * y_gain * z_gain * distance_m / path_m,
-                                is_direct: x_gain * y_gain * z_gain == 1.0,
+                                curved_from_m: (is_direct && acoustics.has_curved_waves).then_some(path_m),
+                                is_direct,
                             }),
                     );
                 }
             }
         }
+        let is_early = |arrival: &Arrival| arrival.delay_s * SPEED_OF_SOUND_M_PER_S < radius_m;
+        arrivals.extend(acoustics.arrivals(direction, distance_m).filter(is_early));
         arrivals
     }
 
