@@ -1,66 +1,14 @@
 //! The tracker on simulated scenes, in each of the ways in which such tools go wrong.
 
+mod common;
+
+use common::scenes::{RATE_HZ, at, bursts, error_deg, estimates, preset, scene, talker, tracks};
 use rand::Rng;
 use soundward::{
-    Audio, Direction, Estimate, Head, MicArray, Receiver, Track, seeded,
-    sim::{Renderer, Room, Sounds, Synthetic, add_white_noise},
+    Audio, Direction, Estimate, Head, MicArray, Receiver, seeded,
+    sim::{Sounds, Synthetic},
     track::{Error, Locator, Method, Summary, Tracker, TrackerConfig},
 };
-
-const RATE_HZ: u32 = 16_000;
-
-fn at(azimuth: f32, elevation: f32) -> Direction {
-    Direction::from_degrees(azimuth, elevation)
-}
-
-/// Noise in syllables of varying lengths, from `start_s` to `end_s`.
-fn bursts(seed: u64, start_s: f32, end_s: f32) -> Vec<f32> {
-    let (mut random, mut sound) = (seeded(seed, "bursts", 0), vec![0.0; (start_s * 16e3) as usize]);
-    while sound.len() < (end_s * 16e3) as usize {
-        let (length, gain) = (random.random_range(1_000..3_500), random.random_range(0.03..0.1));
-        sound.extend(
-            (0..length)
-                .map(|n| gain * (-3.0 * n as f32 / length as f32).exp() * random.random_range(-1.0..1.0)),
-        );
-    }
-    sound.truncate((end_s * 16e3) as usize);
-    sound
-}
-
-/// Four seconds in a room, with white noise 30 dB down, as the receiver's stream.
-fn scene(receiver: &Receiver, t60_s: f32, sources: &[(Vec<f32>, Vec<Direction>)]) -> Audio {
-    let (renderer, mut random) = (Renderer::new(receiver, RATE_HZ).unwrap(), seeded(0, "scene", 0));
-    let room = Room { size_m: [6.0, 5.0, 3.4], t60_s, receiver_m: [2.7, 2.4, 1.6], heading_deg: 20.0 };
-    let mut mix = vec![vec![0.0; 64_000]; receiver.channels()];
-    for (sound, path) in sources {
-        for (sum, heard) in mix.iter_mut().zip(renderer.render(&room, sound, path, 1.2, &mut random).unwrap())
-        {
-            sum.iter_mut().zip(heard).for_each(|(sum, sample)| *sum += sample);
-        }
-    }
-    let audio = add_white_noise(&Audio::from_channels(&mix, RATE_HZ).unwrap(), 30.0, &mut random).unwrap();
-    if let Receiver::Array(array) = receiver { array.stream_of(audio).unwrap() } else { audio }
-}
-
-fn talker(receiver: &Receiver, t60_s: f32, direction: Direction) -> Audio {
-    scene(receiver, t60_s, &[(bursts(1, 0.0, 4.0), vec![direction])])
-}
-
-fn estimates(config: TrackerConfig, audio: &Audio) -> Vec<Estimate> {
-    Tracker::new(config).unwrap().locate(audio).unwrap()
-}
-
-fn tracks(receiver: &Receiver, audio: &Audio) -> Vec<Track> {
-    Summary::from_iter(estimates(TrackerConfig::new(receiver.clone(), RATE_HZ), audio)).tracks(0.1)
-}
-
-fn error_deg(track: &Track, truth: Direction) -> f32 {
-    track.typical.direction().unwrap().angle_to_deg(truth)
-}
-
-fn preset(name: &str) -> Receiver {
-    MicArray::preset(name).unwrap().into()
-}
 
 #[test]
 fn front_left_and_up_come_out_of_every_method_and_receiver() {
@@ -310,6 +258,7 @@ fn any_blocks_give_the_same_tracks_and_allocate_nothing() {
         let mut tracker =
             Tracker::new(TrackerConfig { method, ..TrackerConfig::new(receiver.clone(), RATE_HZ) }).unwrap();
         let expected = tracker.locate(&audio).unwrap();
+        tracker = Clone::clone(&tracker);
         for block in [1, 1_601] {
             let mut found = Vec::with_capacity(expected.len());
             let allocations = allocation_counter::measure(|| {
@@ -335,4 +284,30 @@ fn a_dead_microphone_and_identical_channels_are_named() {
         assert_eq!(tracker.locate(&faulty), Err(expected.clone()));
         assert_eq!(tracker.locate(&faulty.resized(3_200)), Err(expected));
     }
+}
+
+#[test]
+fn times_stay_right_when_a_caller_goes_on_after_a_fault() {
+    let sound = talker(&preset("tau"), 0.3, Direction::LEFT);
+    let mut samples = sound.samples().to_vec();
+    samples[..4 * 16_000].iter_mut().step_by(4).for_each(|sample| *sample = 0.0);
+    let (mut tracker, mut found) =
+        (Tracker::new(TrackerConfig::new(preset("tau"), RATE_HZ)).unwrap(), Vec::new());
+    assert_eq!(tracker.push(&samples, &mut found), Err(Error::DeadChannel(0)));
+    tracker.finish(&mut found).unwrap();
+    assert!(found[0].time_s >= 1.0 && found.last().unwrap().time_s == 3.9, "{found:?}");
+}
+
+#[test]
+fn a_steps_rows_come_200_ms_after_its_start() {
+    let audio = talker(&preset("tau"), 0.3, Direction::LEFT);
+    let (mut tracker, mut rows) = (Tracker::new(TrackerConfig::new(preset("tau"), RATE_HZ)).unwrap(), 0);
+    assert_eq!(tracker.latency_s(), 0.2);
+    for (index, block) in audio.samples().chunks(4 * 160).enumerate() {
+        let (mut found, heard_s) = (Vec::new(), (index + 1) as f64 / 100.0);
+        tracker.push(block, &mut found).unwrap();
+        assert!(found.iter().all(|row| heard_s - row.time_s < 0.201), "{found:?} at {heard_s}");
+        rows += found.len();
+    }
+    assert!(rows > 35);
 }

@@ -1,6 +1,8 @@
 //! What the integration tests share.
 #![allow(dead_code)]
 
+pub mod scenes;
+
 use std::path::PathBuf;
 
 use soundward::{

@@ -118,6 +118,9 @@ fn model(model: AnyModel) -> Result<Value> {
                 "network": settings(&blueprint.network)?, "calibration": settings(&blueprint.calibration)?,
             })
         }
+        AnyModel::Tracker(model) => {
+            json!({ "kind": "tracker", "weights": count(model.weights()), "trained_on": model.blueprint().trained_on })
+        }
         AnyModel::Elevation(model) => {
             let blueprint = model.blueprint();
             json!({

@@ -75,3 +75,12 @@ pub fn probability(text: &str) -> Result<f32, String> {
         .filter(|value| (0.0..=1.0).contains(value))
         .ok_or("it must be a number from 0 to 1".into())
 }
+
+/// Two frequencies on the command line.
+pub fn band(text: &str) -> Result<std::ops::Range<f32>, &'static str> {
+    let ends = text
+        .split_once('-')
+        .and_then(|(low, high)| Some(low.trim().parse().ok()?..high.trim().parse::<f32>().ok()?));
+    ends.filter(|band| band.start < band.end && band.end.is_finite())
+        .ok_or("give two frequencies in Hz, the lower first, such as 8000-10000")
+}

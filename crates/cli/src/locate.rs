@@ -1,6 +1,8 @@
 use std::{
     io::{BufWriter, Write},
+    ops::Range,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,7 +11,7 @@ use soundward::{
     io::AudioReader,
     lab::plot::{self, Spectrogram},
     nn::Processor,
-    track::{Locator, Summary, Tracker},
+    track::{Locator, Method, Network, Summary, Tracker, TrackerConfig, Warning},
 };
 
 use crate::{
@@ -31,9 +33,9 @@ pub struct Arguments {
     #[arg(long, value_name = "NAME|FILE")]
     array: Option<PathBuf>,
     /// A measured head, for the tracker
-    #[arg(long, value_name = "FILE.sofa", conflicts_with_all = ["array", "model"])]
+    #[arg(long, value_name = "FILE.sofa", conflicts_with = "array")]
     hrtf: Option<PathBuf>,
-    /// A model file, or `binaural` (any head), `events` (TAU tetrahedron) or `elevation` (KU100 dummy head)
+    /// A model file, or `binaural` (any head), `events` (TAU tetrahedron), `elevation` (KU100 dummy head) or `tracker` (the default with --array or --hrtf)
     #[arg(long, value_name = "NAME|FILE")]
     model: Option<PathBuf>,
     /// [default: csv, or jsonl for standard input]
@@ -52,6 +54,9 @@ pub struct Arguments {
     raw: RawArguments,
     #[command(flatten)]
     tracker: TrackerArguments,
+    /// The frequencies that the tracker listens to, in Hz [default: 100-7500, or lower for a wide array]
+    #[arg(long, value_name = "LOW-HIGH", value_parser = inputs::band)]
+    band: Option<Range<f32>>,
     #[command(flatten)]
     detection: DetectionArguments,
     #[command(flatten)]
@@ -80,6 +85,11 @@ impl Arguments {
         ensure!(
             self.sphere.rotation.is_none() || !self.audio.is_dir(),
             "--rotation belongs to one recording, not a folder"
+        );
+        ensure!(
+            matches!(model, None | Some(AnyModel::Tracker(_)))
+                || !(self.tracker.any() || self.band.is_some() || self.hrtf.is_some()),
+            "--hrtf, --method, --side, --max-sources and --band are for the tracker, and cannot be used with this model"
         );
         match model {
             Some(AnyModel::Crnn(mut model)) => {
@@ -112,30 +122,39 @@ impl Arguments {
                     self.sphere.locator(&model, Some(reader).filter(|_| !self.is_live()))
                 })
             }
-            None => {
-                let Some(receiver) = inputs::receiver(self.array.as_deref(), self.hrtf.as_deref())? else {
-                    bail!("{}", self.advice()?)
-                };
-                ensure!(
-                    !self.detection.any() && self.device == Processor::Cpu,
-                    "--fusion, --threshold and --device are for a model, not the tracker"
-                );
-                ensure!(
-                    !dcase || !matches!(receiver.ambiguity(), Ambiguity::Cone { .. }),
-                    "a line of microphones gives one angle, and the DCASE format needs two"
-                );
-                let (what, trackers) = (if self.hrtf.is_some() { "head" } else { "array" }, Plans::new());
-                self.locate_all(what, receiver.stream_channels(), &[], |reader| {
-                    let rate_hz = reader.sample_rate_hz();
-                    Ok(trackers
-                        .get(rate_hz as usize, || Tracker::new(self.tracker.config(&receiver, rate_hz)))?)
-                })?;
-                if receiver.ambiguity() != Ambiguity::None && !self.tracker.has_side() {
-                    note(format_args!("note: {}; --side chooses", receiver.ambiguity()));
-                }
-                Ok(())
-            }
+            Some(AnyModel::Tracker(model)) => self.track(Some(model.network())),
+            None => self.track(None),
         }
+    }
+
+    fn track(&self, network: Option<Arc<Network>>) -> Result<()> {
+        let Some(receiver) = inputs::receiver(self.array.as_deref(), self.hrtf.as_deref())? else {
+            bail!("{}", self.advice()?)
+        };
+        ensure!(
+            !self.detection.has_fusion() && self.device == Processor::Cpu,
+            "--fusion and --device are for a model, not the tracker"
+        );
+        ensure!(
+            self.format() != Format::Dcase || !matches!(receiver.ambiguity(), Ambiguity::Cone { .. }),
+            "a line of microphones gives one angle, and the DCASE format needs two"
+        );
+        let (what, trackers) = (if self.hrtf.is_some() { "head" } else { "array" }, Plans::new());
+        self.locate_all(what, receiver.stream_channels(), &[], |reader| {
+            let usual = self.tracker.config(&receiver, reader.sample_rate_hz());
+            let threshold = self.detection.threshold.unwrap_or(usual.threshold);
+            let band_hz = self.band.clone().unwrap_or(usual.band_hz.clone());
+            let config = TrackerConfig { threshold, band_hz, network: network.clone(), ..usual };
+            ensure!(
+                network.is_none() || config.method == Method::Likelihood,
+                "only --method likelihood uses a model"
+            );
+            Ok(trackers.get(reader.sample_rate_hz() as usize, || Tracker::new(config))?)
+        })?;
+        if receiver.ambiguity() != Ambiguity::None && !self.tracker.has_side() {
+            note(format_args!("note: {}; --side chooses", receiver.ambiguity()));
+        }
+        Ok(())
     }
 
     fn is_live(&self) -> bool {
@@ -214,11 +233,12 @@ impl Arguments {
             &self.detection,
         );
         let extension = if self.format() == Format::Jsonl { "jsonl" } else { "csv" };
+        let band = self.band.as_ref().map_or(String::new(), |band| format!(" from {band:?} Hz"));
         let jobs = batch::mirrored(
             &self.audio,
             folder,
             extension,
-            &format_args!("{settings:?}{}", if self.sphere.any() { " with no look-ahead" } else { "" }),
+            &format_args!("{settings:?}{band}{}", if self.sphere.any() { " with no look-ahead" } else { "" }),
             &self.inputs().skip(1).collect::<Vec<_>>(),
         )?;
         Ok(jobs.into_iter().filter(|job| !job.is_done).collect())
@@ -252,6 +272,7 @@ impl Arguments {
         let streamed = reader.stream(locator.sample_rate_hz(), |block| {
             ensure!(!is_interrupted(), "interrupted");
             locator.push(block, &mut fresh).map_err(Into::into).with_context(name)?;
+            warn(&path, &mut locator);
             spectrogram.iter_mut().try_for_each(|spectrogram| spectrogram.push(block))?;
             Ok::<_, anyhow::Error>(report(&mut fresh)?)
         });
@@ -259,6 +280,7 @@ impl Arguments {
             streamed?;
         }
         locator.finish(&mut fresh).map_err(Into::into).with_context(name)?;
+        warn(&path, &mut locator);
         report(&mut fresh)?;
         if let Some((picture, spectrogram)) = self.plot.as_ref().zip(spectrogram) {
             plot::tracks(
@@ -302,5 +324,12 @@ impl Arguments {
             .chain(others.iter().chain(&["--array FILE.toml"]).map(|&option| option.into()))
             .collect();
         Ok(format!("{opening}: these fit its {channels} channels: {}", fitting.join(", ")))
+    }
+}
+
+fn warn(audio: &Path, locator: &mut impl Locator) {
+    while let Some(warning) = locator.take_warning() {
+        let remedy = if matches!(warning, Warning::OutsideBand { .. }) { "; --band chooses" } else { "" };
+        note(format_args!("warning: {}: {warning}{remedy}", audio.display()));
     }
 }

@@ -34,14 +34,18 @@ pub struct DetectionArguments {
     /// How a CRNN's directions are combined over time [default: the model's]
     #[arg(long, value_enum)]
     fusion: Option<FusionName>,
-    /// Report a CRNN's class from this probability up; 0 gives all [default: the model's]
+    /// Report a source, or a CRNN's class, from this probability up [default: 0.5, or the CRNN's own]
     #[arg(long, value_name = "P", value_parser = inputs::probability)]
-    threshold: Option<f32>,
+    pub threshold: Option<f32>,
 }
 
 impl DetectionArguments {
     pub fn any(&self) -> bool {
         self.fusion.is_some() || self.threshold.is_some()
+    }
+
+    pub fn has_fusion(&self) -> bool {
+        self.fusion.is_some()
     }
 
     pub fn for_model(&self, model: &crnn::Model) -> Result<Detection> {
@@ -64,7 +68,7 @@ impl DetectionArguments {
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub enum MethodName {
-    /// Weighs onsets against the diffuse field; the most accurate in rooms
+    /// A small network over each direction's likelihood; by far the most accurate
     Likelihood,
     /// Steered response power with the phase transform
     SrpPhat,
@@ -93,7 +97,6 @@ enum Side {
 }
 
 #[derive(Debug, clap::Args)]
-#[group(conflicts_with = "model")]
 pub struct TrackerArguments {
     /// How the tracker weighs directions [default: likelihood]
     #[arg(long, value_enum)]
@@ -107,6 +110,10 @@ pub struct TrackerArguments {
 }
 
 impl TrackerArguments {
+    pub fn any(&self) -> bool {
+        self.method.is_some() || self.side.is_some() || self.max_sources.is_some()
+    }
+
     pub fn has_side(&self) -> bool {
         self.side.is_some()
     }

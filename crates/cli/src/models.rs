@@ -4,7 +4,9 @@ use anyhow::{Context, Result, bail, ensure};
 use soundward::{
     crnn,
     elevation::{self, sphere},
+    lab::tracker::TrackerModel,
     nn::ModelFile,
+    track::Network,
 };
 use std::path::{Path, PathBuf};
 
@@ -14,16 +16,18 @@ pub enum AnyModel {
     Crnn(Box<crnn::Model>),
     Elevation(Box<elevation::Model>),
     Sphere(Box<sphere::Model>),
+    Tracker(TrackerModel),
 }
 
 impl AnyModel {
-    pub const BUILT_IN: [&str; 3] = ["binaural", "elevation", "events"];
+    pub const BUILT_IN: [&str; 4] = ["binaural", "elevation", "events", "tracker"];
 
     pub fn load(name: &Path) -> Result<Self> {
         let model = match name.to_string_lossy().to_lowercase().as_str() {
             "binaural" => Self::Sphere(sphere::Model::built_in()?.into()),
             "events" => Self::Crnn(crnn::Model::built_in()?.into()),
             "elevation" => Self::Elevation(elevation::Model::built_in()?.into()),
+            "tracker" => Self::Tracker(TrackerModel::built_in()?),
             _ if !name.exists() => bail!(
                 "{}: no such model file, and the built-in models are {}",
                 name.display(),
@@ -39,6 +43,7 @@ impl AnyModel {
                     sphere::Model::KIND => {
                         Self::Sphere(sphere::Model::from_file(file).with_context(path)?.into())
                     }
+                    Network::KIND => Self::Tracker(TrackerModel::from_file(file).with_context(path)?),
                     kind => bail!("{}: it holds the kind `{kind}`, which is not a model", name.display()),
                 }
             }
@@ -50,6 +55,9 @@ impl AnyModel {
 pub fn crnn_model(name: &Path) -> Result<crnn::Model> {
     match AnyModel::load(name)? {
         AnyModel::Crnn(model) => Ok(*model),
+        AnyModel::Tracker(_) => {
+            bail!("{}: it is the tracker's network, but a CRNN is needed", name.display())
+        }
         _ => bail!("{}: it is a model for two ears, but a CRNN is needed", name.display()),
     }
 }

@@ -17,9 +17,10 @@ use soundward::{
 };
 
 /// The options that make a command quick, in place of its own.
-const SHORTER: [(&str, &str); 5] = [
+const SHORTER: [(&str, &str); 6] = [
     ("train crnn", "--steps 2 --batch-size 1 --chunk-seconds 1 --device cpu"),
     ("train elevation", "--steps 2"),
+    ("train tracker", "--steps 2 --batch-size 1"),
     ("reproduce derivative", "--scale small --steps 1 --seeds 1"),
     ("reproduce elevation", "--steps 1 --features ild"),
     ("simulate", "--scenes 1"),

@@ -61,13 +61,12 @@ fn standard_input_gives_the_files_rows_before_it_ends() {
             .unwrap();
         let mut input = child.stdin.take().unwrap();
         bytes.chunks(1_001).for_each(|piece| input.write_all(piece).unwrap());
-        // The input is still open, so these lines were flushed.
-        let rows: Vec<_> = BufReader::new(child.stdout.take().unwrap())
-            .lines()
-            .take(expected.lines().count())
-            .map(Result::unwrap)
-            .collect();
+        // The input is still open, so these lines were flushed. The last step waits for what follows it.
+        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+        let early = expected.lines().filter(|row| !row.contains("\"time_s\":4.9")).count();
+        let mut rows = Vec::from_iter(lines.by_ref().take(early));
         drop(input);
+        rows.extend(lines);
         assert!(child.wait().unwrap().success() && rows.iter().eq(expected.lines()), "{encoding}");
     }
 }
@@ -93,6 +92,52 @@ fn a_folder_is_tracked_scored_and_plotted() {
     folder.refuses("locate talk.wav --array respeaker-4mic", "it has 6 channel(s), but the array needs 4");
     folder.refuses("locate talk.wav", "--array respeaker-usb, --array respeaker-xvf3800");
     folder.refuses("locate - --array tau", "standard input: the file is empty");
+}
+
+#[test]
+fn the_threshold_and_the_band_reach_the_tracker() {
+    let folder = Folder::new();
+    talk(&folder);
+    let confidences = |options: &str| -> Vec<f32> {
+        let rows = folder.run(format!("locate talk.wav --array respeaker-usb {options}").trim());
+        rows.lines().skip(1).map(|row| row.rsplit(',').next().unwrap().parse().unwrap()).collect()
+    };
+    let (usual, all) = (confidences(""), confidences("--threshold 0"));
+    assert!(
+        usual.iter().all(|&confidence| confidence >= 0.5) && all.iter().any(|&confidence| confidence < 0.5)
+    );
+    assert!(usual == confidences("--model tracker") && usual != confidences("--band 1000-4000"));
+    for band in ["4000", "4000-300", "1k-2k"] {
+        let output =
+            folder.command(&format!("locate talk.wav --array respeaker-usb --band {band}")).output().unwrap();
+        assert!(String::from_utf8_lossy(&output.stderr).contains("two frequencies in Hz, the lower first"));
+    }
+    for (options, cause) in [
+        ("--array respeaker-usb --band 9000-12000", "carries sound up to 8000 Hz"),
+        ("--array respeaker-usb --model tracker --method srp-phat", "only --method likelihood"),
+        ("--model events --band 300-4000", "are for the tracker"),
+        ("--model tracker", "--array respeaker-usb"),
+    ] {
+        folder.refuses(&format!("locate talk.wav {options}"), cause);
+    }
+}
+
+#[test]
+fn a_sound_outside_the_band_draws_a_warning() {
+    let folder = Folder::new();
+    let sample =
+        |index: usize| 0.1 * (std::f32::consts::TAU * ((index / 4 + index % 4) % 4) as f32 / 4.0).sin();
+    write_wav(
+        folder.path("whistle.wav"),
+        &Audio::new((0..192_000).map(sample).collect(), 4, 48_000).unwrap(),
+    )
+    .unwrap();
+    let output = folder.command("locate whistle.wav --array respeaker-4mic").output().unwrap();
+    let warning = String::from_utf8_lossy(&output.stderr);
+    assert!(
+        output.status.success() && warning.contains("from 11938 to 12125 Hz") && warning.contains("--band"),
+        "{warning}"
+    );
 }
 
 #[test]

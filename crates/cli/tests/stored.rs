@@ -16,11 +16,13 @@ fn with_samples() -> Folder {
         "elevation.safetensors",
         "compact.safetensors",
         "paper.safetensors",
+        "tracker.safetensors",
         "features.h5",
         "scaler.h5",
     ] {
         folder.write(name, stored(&format!("v1-{name}")));
     }
+    folder.write("pair.toml", "positions = [[0, 0.05, 0], [0, -0.05, 0]]");
     folder.write("sounds/tone/tone.wav", stored("tone.wav"));
     let tone = read_audio(folder.path("sounds/tone/tone.wav")).unwrap();
     write_wav(folder.path("tone.wav"), &Audio::new(tone.samples().repeat(20), 2, 16_000).unwrap()).unwrap();
@@ -35,8 +37,10 @@ fn models_give_the_answers_that_they_gave_when_stored() {
         ("elevation", "0.48,0,,,33.9,"),
         ("compact", "0.4,1,b,-149.6,-32.1,0.636"),
         ("paper", "0.3,2,b,18.4,-32.6,0.596"),
+        ("tracker", "0.0,0,,-18.1,,0.796"),
     ] {
-        let rows = folder.run(&format!("locate tone.wav --model {model}.safetensors"));
+        let array = if model == "tracker" { " --array pair.toml" } else { "" };
+        let rows = folder.run(&format!("locate tone.wav --model {model}.safetensors{array}"));
         for (found, expected) in rows.lines().last().unwrap().split(',').zip(last_row.split(',')) {
             let near = |(a, b): (f32, f32)| (a - b).abs() < if b.abs() < 1.0 { 0.005 } else { 0.15 };
             assert!(

@@ -9,6 +9,22 @@ use common::Folder;
 const TINY: &str = "--width 4 --batch-size 2 --chunk-seconds 1 --threads 2";
 
 #[test]
+fn the_trackers_network_learns_and_is_used() {
+    let folder = Folder::new();
+    folder.sounds();
+    let short_run = "--steps 80 --batch-size 2 --validate-every 80";
+    folder.run(&format!("train tracker --sounds sounds --validation sounds {short_run} --out mine"));
+    let log = String::from_utf8(folder.read("mine.log.csv")).unwrap();
+    // Reporting nothing scores 100, and guessing scores more.
+    let error: f32 = log.trim_end().rsplit(',').next().unwrap().parse().unwrap();
+    assert!(error < 100.0 && folder.json("info mine")["kind"] == "tracker", "{log}");
+    folder.run("simulate --array tau --sounds sounds --scenes 1 --seconds 3 --out set");
+    let locate = "locate set/mic_dev/dev-train/fold1_room1_mix001.wav --array tau --threshold 0";
+    assert_ne!(folder.run(&format!("{locate} --model mine")), folder.run(locate));
+    folder.refuses("train tracker --sounds sounds --from events --out other", "another kind of network");
+}
+
+#[test]
 fn a_run_that_is_killed_again_and_again_ends_as_one_left_alone() {
     let folder = Folder::new();
     folder.sounds();

@@ -20,6 +20,8 @@ pub enum Error {
     #[error(transparent)]
     Elevation(#[from] soundward_elevation::Error),
     #[error(transparent)]
+    Network(#[from] soundward_nn::Error),
+    #[error(transparent)]
     Tracker(#[from] soundward_track::Error),
     #[error(transparent)]
     Score(#[from] soundward_metrics::UnknownClass),

@@ -11,6 +11,7 @@ pub mod renderer;
 mod signals;
 mod sounds;
 pub mod sphere;
+pub mod tracker;
 
 pub use crnn::{
     chunks::{Chunks, RecordedChunks, SimulatedScenes},

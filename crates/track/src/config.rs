@@ -1,23 +1,32 @@
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
-use soundward_core::{Direction, LABEL_RATE_HZ, Receiver, SPEED_OF_SOUND_M_PER_S, check_format};
+use soundward_core::{Direction, LABEL_RATE_HZ, Receiver, check_format};
+use soundward_dsp::PlaneWaves;
 
-use crate::Error;
+use crate::{Error, Network};
 
-/// More microphones would need over 100 MB while their plane waves are made.
+/// The work grows with the square of the microphones.
 pub(crate) const MAX_MICROPHONES: usize = 64;
 /// A short window catches an onset before its echoes.
-const WINDOW_S: f32 = 0.012;
+const WINDOW_S: f32 = 0.016;
 /// A window outlasts the sound's way across the array this many times.
 const WINDOW_CROSSINGS: f32 = 8.0;
 /// Waves shorter than this share of the array make peaks too narrow for the grid.
 const SHORTEST_WAVE: f32 = 0.15;
 
+/// The default band's ends. Only a wide array goes lower, to keep this ratio between the two.
+const BAND_HZ: Range<f32> = 100.0..7_500.0;
+const LEAST_BAND_RATIO: f32 = 10.0;
+const LEAST_BINS: usize = 8;
+/// The plane waves of this many bins, over all channels, take up to 300 MB.
+const MAX_CHANNEL_BINS: usize = 25_000;
+pub(crate) const LEAST_RATE_HZ: u32 = 4_000;
+
 /// How the directions are weighed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Method {
-    /// Asks of each rising bin how much more it is like a plane wave than like reverberation, and
-    /// lets known sources claim their bins. The most accurate in rooms.
+    /// Asks of each bin how much more it is like a plane wave than like reverberation and noise, and
+    /// lets a small network decide which peaks are sources. The most accurate by far.
     #[default]
     Likelihood,
     /// Steered response power with the phase transform.
@@ -42,6 +51,10 @@ pub struct TrackerConfig {
     pub side: Option<Direction>,
     /// The frequencies that are used, as far as the rate carries them.
     pub band_hz: Range<f32>,
+    /// A source is reported from this confidence up.
+    pub threshold: f32,
+    /// The weights for [`Method::Likelihood`]. `None` stands for the built-in ones.
+    pub network: Option<Arc<Network>>,
 }
 
 impl TrackerConfig {
@@ -49,15 +62,18 @@ impl TrackerConfig {
     pub fn new(receiver: impl Into<Receiver>, sample_rate_hz: u32) -> Self {
         let receiver = receiver.into();
         // Anti-alias filters cut in just under the Nyquist frequency.
-        let top_hz =
-            (1.0 / (SHORTEST_WAVE * crossing_s(&receiver))).min(7_500.0).min(0.47 * sample_rate_hz as f32);
+        let top_hz = (1.0 / (SHORTEST_WAVE * crossing_s(&receiver)))
+            .min(BAND_HZ.end)
+            .min(0.47 * sample_rate_hz as f32);
         Self {
             receiver,
             sample_rate_hz,
             method: Method::default(),
             max_sources: 4,
             side: None,
-            band_hz: 100.0..top_hz,
+            band_hz: BAND_HZ.start.min(top_hz / LEAST_BAND_RATIO)..top_hz,
+            threshold: 0.5,
+            network: None,
         }
     }
 
@@ -72,11 +88,23 @@ impl TrackerConfig {
         if !(1..=4).contains(&self.max_sources) {
             return Err(Error::Sources(self.max_sources));
         }
-        if self.sample_rate_hz < 4_000 || self.bins().len() < 8 {
-            return Err(Error::Band {
-                low_hz: self.band_hz.start,
-                high_hz: self.band_hz.end,
-                sample_rate_hz: self.sample_rate_hz,
+        if !(0.0..=1.0).contains(&self.threshold) {
+            return Err(Error::Threshold(self.threshold));
+        }
+        let (Range { start: low_hz, end: high_hz }, sample_rate_hz) =
+            (self.band_hz.clone(), self.sample_rate_hz);
+        if sample_rate_hz < LEAST_RATE_HZ {
+            return Err(Error::SampleRate(sample_rate_hz));
+        }
+        if self.bins().len() < LEAST_BINS {
+            return Err(Error::Band { low_hz, high_hz, sample_rate_hz });
+        }
+        let most_bins = MAX_CHANNEL_BINS / self.receiver.channels();
+        if self.bins().len() > most_bins {
+            return Err(Error::WideBand {
+                low_hz,
+                high_hz,
+                most_hz: (most_bins as f64 * self.bin_hz()).floor() as f32,
             });
         }
         Ok(())
@@ -89,8 +117,29 @@ impl TrackerConfig {
         (wanted / step as f32).round() as usize * step
     }
 
-    pub(crate) fn most_frames_per_step(&self) -> usize {
-        2 + self.sample_rate_hz as usize / LABEL_RATE_HZ / (self.window() / 2)
+    /// The frame of the stream at which a step starts.
+    pub(crate) fn step_start(&self, step: u64) -> u64 {
+        (step * u64::from(self.sample_rate_hz)).div_ceil(LABEL_RATE_HZ as u64)
+    }
+
+    /// The time that sound takes to cross the array. It is 0 for other receivers.
+    pub(crate) fn crossing_s(&self) -> f32 {
+        crossing_s(&self.receiver)
+    }
+
+    /// The array's size in the shortest waves of the band. It is 0 for other receivers.
+    pub(crate) fn aperture_wavelengths(&self) -> f32 {
+        crossing_s(&self.receiver) * self.bins().end as f32 * self.bin_hz() as f32
+    }
+
+    /// Only the responses' spectra are wanted, so a head need not be resampled.
+    pub(crate) fn plane_waves(&self) -> Result<PlaneWaves, Error> {
+        let rate_hz = if let Receiver::Head(head) = &self.receiver {
+            head.sample_rate_hz()
+        } else {
+            self.sample_rate_hz
+        };
+        Ok(PlaneWaves::new(&self.receiver, rate_hz)?)
     }
 
     pub(crate) fn bin_hz(&self) -> f64 {
@@ -104,5 +153,9 @@ impl TrackerConfig {
 }
 
 fn crossing_s(receiver: &Receiver) -> f32 {
-    if let Receiver::Array(array) = receiver { array.aperture_m() / SPEED_OF_SOUND_M_PER_S } else { 0.0 }
+    if let Receiver::Array(array) = receiver {
+        array.aperture_m() / array.speed_of_sound_m_per_s()
+    } else {
+        0.0
+    }
 }

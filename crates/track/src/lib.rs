@@ -1,24 +1,38 @@
 #![doc = include_str!("../README.md")]
 
+mod baselines;
+mod calibration;
+mod complex;
 mod config;
+mod correction;
+mod doubts;
+mod evidence;
 mod fusion;
+mod grid;
 mod health;
 mod ids;
 mod kalman;
 mod locator;
-mod search;
-mod sources;
+mod network;
+mod peaks;
+mod spectra;
 mod summary;
+mod survey;
 mod tracker;
+mod tracks;
+mod warning;
+mod waves;
 
 pub use config::{Method, TrackerConfig};
 pub use fusion::{Fuser, Fusion, Observation};
 pub use ids::TrackIds;
 pub use kalman::Kalman;
 pub use locator::Locator;
-pub use soundward_core::{Audio, Direction, Estimate, Head, MicArray, Receiver, Track};
+pub use network::{Learner, Network, Outcome, TensorMut};
+pub use soundward_core::{Audio, Direction, Estimate, Head, MicArray, Receiver, Track, Truth};
 pub use summary::Summary;
 pub use tracker::Tracker;
+pub use warning::Warning;
 
 /// Why sources could not be tracked.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -33,10 +47,17 @@ pub enum Error {
     Microphones { found: usize, limit: usize },
     #[error("the tracker reports 1 to 4 sources at once, not {0}")]
     Sources(usize),
+    #[error("the tracker needs a sample rate of at least {least} Hz, not {0} Hz", least = config::LEAST_RATE_HZ)]
+    SampleRate(u32),
     #[error(
-        "the band from {low_hz} to {high_hz} Hz is too narrow at a sample rate of {sample_rate_hz} Hz: it needs 700 Hz, and a rate of 4000 Hz"
+        "too little of the band from {low_hz} to {high_hz} Hz can be used: a rate of {sample_rate_hz} Hz carries sound up to {} Hz, and a band usually needs a width of 550 Hz",
+        sample_rate_hz / 2
     )]
     Band { low_hz: f32, high_hz: f32, sample_rate_hz: u32 },
+    #[error(
+        "the band from {low_hz} to {high_hz} Hz would take too much memory: on this array, the limit is a width of {most_hz} Hz"
+    )]
+    WideBand { low_hz: f32, high_hz: f32, most_hz: f32 },
     #[error("the chosen side lies along the array, so it is neither of the sides that sound alike")]
     Side,
     #[error("SRP-PHAT and GCC-PHAT need delays between the channels, and Ambisonics has none")]
@@ -49,4 +70,10 @@ pub enum Error {
     IdenticalChannels,
     #[error("the audio is too short: {0:.3} s, where a time step takes 0.1 s")]
     TooShort(f64),
+    #[error("the threshold is a probability from 0 to 1, not {0}")]
+    Threshold(f32),
+    #[error("these are not the weights of a tracker: {0}")]
+    Weights(String),
+    #[error("the sources are given for more than the audio's {0} steps")]
+    Steps(usize),
 }

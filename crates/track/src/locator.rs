@@ -1,6 +1,8 @@
 use soundward_core::{Audio, Estimate};
 use soundward_dsp::resample;
 
+use crate::Warning;
+
 /// Anything that turns a stream of audio into estimates, in the order of their times.
 pub trait Locator {
     /// What can go wrong.
@@ -27,6 +29,12 @@ pub trait Locator {
 
     /// Forgets the stream so far.
     fn reset(&mut self);
+
+    /// The next warning that has not been taken yet. Each kind comes once in a stream, and can still
+    /// be taken after [`finish`](Self::finish).
+    fn take_warning(&mut self) -> Option<Warning> {
+        None
+    }
 
     /// Locates the sources of a whole clip. Other rates are resampled.
     fn locate(&mut self, audio: &Audio) -> Result<Vec<Estimate>, Self::Error> {

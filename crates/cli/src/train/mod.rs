@@ -1,5 +1,6 @@
 mod crnn;
 mod elevation;
+mod tracker;
 
 use std::path::PathBuf;
 
@@ -14,6 +15,8 @@ pub enum Command {
     Crnn(crnn::Arguments),
     /// A network that locates sounds with two ears, for one head or for any
     Elevation(elevation::Arguments),
+    /// The tracker's network, for all arrays at once
+    Tracker(tracker::Arguments),
 }
 
 impl Command {
@@ -21,6 +24,7 @@ impl Command {
         match self {
             Self::Crnn(arguments) => arguments.run(),
             Self::Elevation(arguments) => arguments.run(),
+            Self::Tracker(arguments) => arguments.run(),
         }
     }
 }
@@ -80,7 +84,9 @@ impl Shared {
             learning_rate: self.learning_rate.unwrap_or(preset.learning_rate),
             optimiser: match (self.optimiser, preset.optimiser) {
                 (Some(OptimiserName::Sgd), _) => Optimiser::Sgd,
-                (Some(OptimiserName::Adam), Optimiser::Sgd) => Optimiser::Adam { weight_decay: 0.0 },
+                (Some(OptimiserName::Adam), Optimiser::Sgd | Optimiser::Muon { .. }) => {
+                    Optimiser::Adam { weight_decay: 0.0 }
+                }
                 (_, preset) => preset,
             },
             validate_every: self.validate_every.unwrap_or(preset.validate_every.min(steps.div_ceil(4))),

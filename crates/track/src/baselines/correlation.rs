@@ -2,20 +2,21 @@
 
 use std::{f32::consts::TAU, sync::Arc};
 
-use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch};
 use ndarray::{ArcArray2, Array1, Array2, ArrayView1, Axis};
 use num_complex::Complex32;
-use soundward_core::{Receiver, SPEED_OF_SOUND_M_PER_S};
+use soundward_core::Receiver;
 use soundward_dsp::{
     PlaneWaves,
     vector::{LANES, Lanes, flat_mut},
 };
 
-use super::{
-    Grid,
-    channels::{StoredPair, add_cross, keep_phases, load, stored},
+use crate::{
+    TrackerConfig,
+    complex::{StoredPair, add_cross, load, phase, stored},
+    grid::Grid,
+    spectra::Spectra,
 };
-use crate::TrackerConfig;
 
 /// Delays are tried this far apart, and refined with a parabola.
 const STEP_S: f32 = 20e-6;
@@ -26,7 +27,7 @@ const TOLERANCE: f32 = 0.3;
 /// Peaks of independent noise stay under this many times the root of the bins summed.
 const NOISE_PEAK: f32 = 3.0;
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(super) struct Correlation {
     /// Each bin's real and imaginary part × delays.
     turns: ArcArray2<f32>,
@@ -36,14 +37,13 @@ pub(super) struct Correlation {
     /// Vectors of bins × the channels after the first.
     sums: Vec<StoredPair>,
     found: Vec<f32>,
-    frames: usize,
 }
 
 impl Correlation {
     pub fn new(config: &TrackerConfig, waves: &PlaneWaves, grid: &Grid) -> Self {
         let reach_s = match &config.receiver {
             Receiver::Array(array) => {
-                array.aperture_m() / SPEED_OF_SOUND_M_PER_S
+                array.aperture_m() / array.speed_of_sound_m_per_s()
                     * if array.sphere_radius_m().is_some() { 1.6 } else { 1.0 }
             }
             _ => HEAD_REACH_S,
@@ -83,26 +83,27 @@ impl Correlation {
             delays: delays.into_iter().collect(),
             sums: vec![StoredPair::default(); bins.len().div_ceil(LANES) * others],
             found: vec![0.0; others],
-            frames: 0,
         }
     }
 
-    /// `heard` is a frame: vectors of bins × channels.
-    #[inline(always)]
-    pub fn add<S: Simd>(&mut self, simd: S, heard: &mut [StoredPair]) {
-        keep_phases(simd, heard);
-        let others = self.found.len();
-        for (sums, heard) in self.sums.chunks_exact_mut(others).zip(heard.chunks_exact(1 + others)) {
-            for (sum, other) in sums.iter_mut().zip(&heard[1..]) {
-                *sum = stored(add_cross(load(simd, sum), load(simd, other), load(simd, &heard[0])));
+    fn correlate(&mut self, spectra: &Spectra) {
+        self.sums.fill(StoredPair::default());
+        dispatch!(Level::new(), simd => {
+            for (band, sums) in self.sums.chunks_exact_mut(self.found.len()).enumerate() {
+                for heard in spectra.band(band).chunks_exact(spectra.channels) {
+                    let first = phase(load(simd, &heard[0]));
+                    for (sum, other) in sums.iter_mut().zip(&heard[1..]) {
+                        *sum = stored(add_cross(load(simd, sum), phase(load(simd, other)), first));
+                    }
+                }
             }
-        }
-        self.frames += 1;
+        });
     }
 
-    pub fn close_step(&mut self, map: &mut [Lanes]) {
+    pub fn weigh(&mut self, spectra: &Spectra, map: &mut [Lanes]) {
+        self.correlate(spectra);
         let (others, bins) = (self.found.len(), self.turns.nrows() / 2);
-        let mut strength = -NOISE_PEAK * ((self.frames * bins) as f32).sqrt();
+        let mut strength = -NOISE_PEAK * ((spectra.frames * bins) as f32).sqrt();
         for (other, found) in self.found.iter_mut().enumerate() {
             let height;
             self.heights.fill(0.0);
@@ -119,12 +120,6 @@ impl Correlation {
                 delays.iter().zip(&self.found).map(|(delay, found)| (delay - found).powi(2)).sum();
             *evidence = strength.max(0.0) * (1.0 - miss / allowed).max(0.0);
         }
-        self.reset();
-    }
-
-    pub fn reset(&mut self) {
-        self.sums.fill(StoredPair::default());
-        self.frames = 0;
     }
 }
 
