@@ -73,7 +73,13 @@ fn main() {
     );
     report("All binaural cues", 2, 16_000, |block| cues.push(block, |_| {}).unwrap());
     report("SALSA-Lite, 4 microphones", 4, 24_000, |block| salsa.push(block, |_| {}).unwrap());
-    for (name, rate_hz) in [("respeaker-4mic", 16_000), ("uma-8", 48_000), ("eigenmike", 48_000)] {
+    for (name, rate_hz) in [
+        ("respeaker-4mic", 16_000),
+        ("tau", 16_000),
+        ("matrix-voice", 16_000),
+        ("uma-8", 48_000),
+        ("eigenmike", 48_000),
+    ] {
         let tracker = Tracker::new(TrackerConfig::new(MicArray::preset(name).unwrap(), rate_hz)).unwrap();
         report_locator(&format!("The tracker, `{name}`"), tracker);
     }

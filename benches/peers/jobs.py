@@ -95,7 +95,7 @@ def in_pieces(work: Path, case: str, rate: int, seconds: float, make: Callable[[
 
 
 def window(shape: Case) -> int:
-    return 192 * round(shape.rate / 16_000)
+    return 256 * round(shape.rate / 16_000)
 
 
 def array_waves(shape: Case) -> torch.Tensor:
@@ -112,7 +112,7 @@ def searches(work: Path, case: str, method: Callable[[torch.Tensor, int], locato
         finder = pra.doa.SRP(positions(shape.channels).T, shape.rate, size, dim=3, n_grid=locators.DIRECTIONS)
 
         def locate(audio: torch.Tensor) -> torch.Tensor:
-            spectra = pra.transform.stft.analysis(audio.numpy().T, size, size // 2, win=pra.hann(size))
+            spectra = pra.transform.stft.analysis(audio.numpy().T, size, size * 5 // 8, win=pra.hann(size))
             finder.locate_sources(spectra.transpose(2, 1, 0), freq_range=[100, 7500])
             return torch.from_numpy(finder.azimuth_recon)
 
@@ -147,7 +147,7 @@ def head_tracker(work: Path, case: str) -> Peers:
     def make() -> locators.Locator:
         with h5py.File(work / "head.sofa") as file:
             responses = torch.from_numpy(file["Data.IR"][: locators.DIRECTIONS]).float()
-        waves = torch.fft.rfft(responses, window(shape))[..., 1:90].permute(2, 0, 1).contiguous()
+        waves = torch.fft.rfft(responses, window(shape))[..., 1:120].permute(2, 0, 1).contiguous()
         return locators.likelihood(waves, window(shape))
 
     return {"torch": in_pieces(work, case, shape.rate, 5, make)}

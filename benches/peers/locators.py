@@ -14,8 +14,8 @@ import networks
 
 Locator = Callable[[Tensor], Tensor]
 
-DIRECTIONS = 1000
-STEP_FRAMES = 17
+DIRECTIONS = 400
+STEP_FRAMES = 10
 
 
 def transform(audio: Tensor, size: int, hop: int) -> Tensor:
@@ -26,7 +26,7 @@ def transform(audio: Tensor, size: int, hop: int) -> Tensor:
 
 def by_step(audio: Tensor, size: int, bins: int) -> Tensor:
     """Bins x steps x frames x channels."""
-    spectra = transform(audio, size, size // 2)[..., 1 : bins + 1]
+    spectra = transform(audio, size, size * 5 // 8)[..., 1 : bins + 1]
     return spectra.permute(2, 1, 0).unfold(1, STEP_FRAMES, STEP_FRAMES).mT.contiguous()
 
 
@@ -61,7 +61,7 @@ def gcc_phat(waves: Tensor, size: int) -> Locator:
 
 
 def likelihood(waves: Tensor, size: int) -> Locator:
-    """With one background, where Soundward weighs three."""
+    """One map against one background, where Soundward has sixteen and a network."""
     channels = waves.shape[2]
     field = waves.mT @ waves.conj() / waves.shape[1] + 0.02 * torch.eye(channels)
     whiteners = torch.linalg.inv(torch.linalg.cholesky(field)).mT
