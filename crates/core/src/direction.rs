@@ -58,6 +58,12 @@ impl Direction {
         sine.atan2(self.dot(other.0)).to_degrees()
     }
 
+    /// The angle to another direction as seen along `axis`, from 0 to 180, or `None` if either lies on it.
+    pub fn angle_about_deg(self, other: Self, axis: Self) -> Option<f32> {
+        let across = |direction: Self| Self::from_vector(axis.cross(direction.0));
+        Some(across(self)?.angle_to_deg(across(other)?))
+    }
+
     /// The cross product with `vector`.
     pub fn cross(self, vector: [f32; 3]) -> [f32; 3] {
         let ([x, y, z], [u, v, w]) = (self.0, vector);

@@ -1,6 +1,6 @@
 //! Lowers the confidence of a further peak where the surest one is known to cause false ones.
 
-use soundward_core::{Ambiguity, Direction};
+use soundward_core::Ambiguity;
 
 use crate::{correction::Fix, grid::Grid, peaks::Peak};
 
@@ -44,6 +44,5 @@ impl Doubts {
 
 fn share_a_bearing(grid: &Grid, a: &Peak, b: &Peak) -> bool {
     let Ambiguity::Mirror { normal } = grid.ambiguity else { return false };
-    let [a, b] = [a, b].map(|peak| Direction::from_vector(normal.cross(peak.direction.vector())));
-    a.zip(b).is_some_and(|(a, b)| a.angle_to_deg(b) < SAME_BEARING_DEG)
+    a.direction.angle_about_deg(b.direction, normal).is_some_and(|angle_deg| angle_deg < SAME_BEARING_DEG)
 }

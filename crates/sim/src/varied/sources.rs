@@ -96,10 +96,7 @@ impl Path {
         let separation_deg = |a: Direction, b: Direction| match ambiguity {
             Ambiguity::Cone { axis } => (axis.angle_to_deg(a) - axis.angle_to_deg(b)).abs(),
             // For a flat array, a second source above the first is nearly always its echo.
-            Ambiguity::Mirror { normal } => {
-                let [a, b] = [a, b].map(|direction| Direction::from_vector(normal.cross(direction.vector())));
-                a.zip(b).map_or(90.0, |(a, b)| a.angle_to_deg(b))
-            }
+            Ambiguity::Mirror { normal } => a.angle_about_deg(b, normal).unwrap_or(90.0),
             Ambiguity::None => a.angle_to_deg(b),
         };
         loop {
