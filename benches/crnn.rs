@@ -6,7 +6,7 @@ use criterion::Criterion;
 use ndarray::{Array2, Array3};
 use soundward::{
     MicArray,
-    crnn::{Blueprint, Detection, Fusion, Input, Model, Network, NetworkConfig, check::Drill},
+    crnn::{Blueprint, Detection, Fusion, Input, Model, Network, NetworkConfig, check::StepBenchmark},
     nn::{Builder, candle::Device},
     salsa::{Config, Scaler},
 };
@@ -19,8 +19,9 @@ fn features(seconds: usize) -> Array3<f32> {
 }
 
 fn full_size_model() -> Model {
-    let (network, mut builder) = (NetworkConfig::salsa(64, 12), Builder::training(0, Device::Cpu));
-    Network::new(&mut builder, &network, FRAME).unwrap();
+    let network = NetworkConfig::salsa(64, 12);
+    let builder = Builder::training(0, Device::Cpu);
+    Network::new(&builder, &network, FRAME).unwrap();
     let blueprint = Blueprint {
         input: Input::Salsa(
             Config::lite(4),
@@ -39,14 +40,16 @@ fn main() {
     let criterion = &mut Criterion::default().configure_from_args();
     for seconds in [8, 60] {
         common::case(criterion, "crnn", &format!("infer_{seconds}s"), || {
-            let (features, mut predictor) = (features(seconds), full_size_model().predictor());
+            let features = features(seconds);
+            let mut predictor = full_size_model().predictor();
             move || predictor.predict_features(features.view()).unwrap()
         });
     }
     for (width, batch) in [(64, 2), (64, 8), (32, 8), (16, 8)] {
         common::case(criterion, "crnn", &format!("step_width{width}_batch{batch}"), || {
-            let mut drill = Drill::new(Builder::training(0, Device::Cpu), width, batch, 80).unwrap();
-            move || drill.step().unwrap()
+            let mut benchmark =
+                StepBenchmark::new(Builder::training(0, Device::Cpu), width, batch, 80).unwrap();
+            move || benchmark.step().unwrap()
         });
     }
 }

@@ -21,7 +21,8 @@ fn decode(path: &Path) -> anyhow::Result<usize> {
     let mut reader =
         get_probe().probe(&Default::default(), stream, Default::default(), Default::default())?;
     let codec = reader.tracks()[0].codec_params.as_ref().and_then(|codec| codec.audio()).unwrap();
-    let (mut decoder, mut frames) = (get_codecs().make_audio_decoder(codec, &Default::default())?, 0);
+    let mut decoder = get_codecs().make_audio_decoder(codec, &Default::default())?;
+    let mut frames = 0;
     while let Some(packet) = reader.next_packet()? {
         frames += decoder.decode(&packet)?.frames();
     }

@@ -34,7 +34,8 @@ fn main() {
         };
         let pairs: Vec<_> = (0..100).map(|file| [write(file, 0), write(file, 3)]).collect();
         move || {
-            let (mut scorer, _files_stay) = (Dcase::new(Metric::Dcase2021, 12), &folder);
+            let mut scorer = Dcase::new(Metric::Dcase2021, 12);
+            let _files_stay = &folder;
             for [reference, estimate] in &pairs {
                 scorer.add(&read_labels(reference).unwrap(), &read_labels(estimate).unwrap()).unwrap();
             }

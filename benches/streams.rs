@@ -20,7 +20,8 @@ use soundward::{
 };
 
 fn report(name: &str, channels: usize, rate_hz: u32, mut push: impl FnMut(&[f32])) {
-    let (block, noise) = (rate_hz as usize / 100, common::noise(60 * rate_hz as usize + channels));
+    let block = rate_hz as usize / 100;
+    let noise = common::noise(60 * rate_hz as usize + channels);
     // Each channel hears the bursts a sample later than the one before.
     let sample = |index: usize| {
         noise[index / channels + index % channels] * (1 + index / channels / block % 25) as f32 / 25.0
@@ -39,7 +40,7 @@ fn report(name: &str, channels: usize, rate_hz: u32, mut push: impl FnMut(&[f32]
     println!("| {name} | {:.4} | {worst_ms:.3} | {:.2}% |", total_ms / 6000.0, total_ms / 600.0);
 }
 
-fn report_locator(name: &str, mut locator: impl Locator<Error: std::fmt::Debug>) {
+fn report_locator(name: &str, mut locator: impl Locator) {
     let mut estimates = Vec::new();
     report(name, locator.channels(), locator.sample_rate_hz(), |block| {
         estimates.clear();
@@ -49,14 +50,13 @@ fn report_locator(name: &str, mut locator: impl Locator<Error: std::fmt::Debug>)
 
 /// Untrained, which takes as long.
 fn causal_crnn() -> crnn::Model {
-    let (array, network) = (MicArray::tau(), CrnnPreset::Streaming.network(32, 12));
-    let (input, mut builder) =
-        (Input::Bands(Bands::new(BandsConfig::new(4), &array).unwrap()), Builder::training(0, Device::Cpu));
-    crnn::Network::new(&mut builder, &network, input.frame_shape()).unwrap();
-    let (classes, detection) = (
-        (0..12).map(|class| class.to_string()).collect(),
-        Detection::with_fusion(Fusion::Kalman(Kalman { lag: 1, ..Kalman::FILTER })),
-    );
+    let array = MicArray::tau();
+    let network = CrnnPreset::Streaming.network(32, 12);
+    let input = Input::Bands(Bands::new(BandsConfig::new(4), &array).unwrap());
+    let builder = Builder::training(0, Device::Cpu);
+    crnn::Network::new(&builder, &network, input.frame_shape()).unwrap();
+    let classes = (0..12).map(|class| class.to_string()).collect();
+    let detection = Detection::with_fusion(Fusion::Kalman(Kalman { lag: 1, ..Kalman::FILTER }));
     let blueprint = Blueprint { input, network, array, classes, detection, trained_on: String::new() };
     crnn::Model::new(blueprint, builder.finish().unwrap().snapshot().unwrap()).unwrap()
 }
@@ -67,10 +67,8 @@ fn main() {
     }
     println!("| Stream | Mean block, ms | Worst block, ms | Share of a core |\n|---|---|---|---|");
     rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global().unwrap();
-    let (mut cues, mut salsa) = (
-        Binaural::new(binaural::Config::paper(&Cue::ALL)).unwrap(),
-        Salsa::new(salsa::Config::lite(4)).unwrap(),
-    );
+    let mut cues = Binaural::new(binaural::Config::paper(&Cue::ALL)).unwrap();
+    let mut salsa = Salsa::new(salsa::Config::lite(4)).unwrap();
     report("All binaural cues", 2, 16_000, |block| cues.push(block, |_| {}).unwrap());
     report("SALSA-Lite, 4 microphones", 4, 24_000, |block| salsa.push(block, |_| {}).unwrap());
     for (name, rate_hz) in [

@@ -16,9 +16,10 @@ fn main() -> anyhow::Result<()> {
         .nth(1)
         .zip(std::env::args_os().nth(2))
         .context("give a SOFA file and a speech file")?;
-    let (head, speech) = (read_sofa(head)?.head, read_audio(speech)?);
-    let (renderer, mono) =
-        (HeadRenderer::new(&head, speech.sample_rate_hz())?, speech.channel(0).collect::<Vec<_>>());
+    let head = read_sofa(head)?.head;
+    let speech = read_audio(speech)?;
+    let renderer = HeadRenderer::new(&head, speech.sample_rate_hz())?;
+    let mono = speech.channel(0).collect::<Vec<_>>();
     let mut locator = Model::built_in()?.locator();
     for (azimuth, elevation) in [(0.0, -60.0), (-45.0, -20.0), (80.0, 0.0), (20.0, 30.0), (-70.0, 70.0)] {
         let estimates =

@@ -16,8 +16,10 @@ use soundward::{
 fn main() -> anyhow::Result<()> {
     let array = MicArray::new(vec![[0.0; 3], [0.05, 0.0, 0.0], [0.0, 0.05, 0.0], [0.0, 0.0, 0.05]])?;
     let preset = CrnnPreset::Compact;
-    let (sounds, mut recipe) = (Synthetic::new(preset.sample_rate_hz()), preset.recipe());
-    (recipe.fit.steps, recipe.fit.batch_size) = (400, 4);
+    let sounds = Synthetic::new(preset.sample_rate_hz());
+    let mut recipe = preset.recipe();
+    recipe.fit.steps = 400;
+    recipe.fit.batch_size = 4;
 
     let scenes =
         SimulatedScenes::new(&array, sounds.clone(), None::<Synthetic>, SceneConfig::default(), &recipe)?;
@@ -37,8 +39,8 @@ fn main() -> anyhow::Result<()> {
     let (model, _) = crnn::train(blueprint, &recipe, &examples, Default::default(), &mut session)?;
 
     let simulator = Simulator::new(&Receiver::Array(array), sounds, SceneConfig::default())?;
-    let (mut locator, mut detections) =
-        (model.locator_with(Detection { threshold: 0.0, ..model.detection() }), Detections::default());
+    let mut locator = model.locator_with(Detection { threshold: 0.0, ..model.detection() });
+    let mut detections = Detections::default();
     for index in 0..10 {
         let scene = simulator.scene(1, index, 200)?;
         detections.add(
@@ -51,5 +53,6 @@ fn main() -> anyhow::Result<()> {
         100.0 * detections.still().probability(),
         100.0 * detections.moving().probability()
     );
+    anyhow::ensure!(detections.still().probability() > 0.6, "the model has not learnt");
     Ok(())
 }

@@ -1,5 +1,12 @@
 #![doc = include_str!("../README.md")]
 
+#[cfg(feature = "methods")]
+mod calls;
+#[cfg(feature = "plot")]
+pub mod plot;
+
+#[cfg(feature = "methods")]
+pub use calls::*;
 #[cfg(feature = "binaural")]
 pub use soundward_binaural as binaural;
 pub use soundward_core::*;
@@ -7,6 +14,8 @@ pub use soundward_core::*;
 pub use soundward_crnn as crnn;
 #[cfg(feature = "dsp")]
 pub use soundward_dsp as dsp;
+#[cfg(feature = "ears")]
+pub use soundward_ears as ears;
 #[cfg(feature = "elevation")]
 pub use soundward_elevation as elevation;
 #[cfg(feature = "io")]
@@ -26,3 +35,11 @@ pub use soundward_track as track;
 
 /// The public data sets, with their addresses, checksums, licences and layouts, as TOML.
 pub const DATASETS: &str = include_str!("../datasets.toml");
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct LibraryGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../tests/stored/v1-programs.md")]
+struct ProgramsOfTheReleasedReadmes;

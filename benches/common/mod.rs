@@ -18,7 +18,8 @@ pub fn case<W: FnMut() -> R + Send, R>(
     name: &str,
     prepare: impl Fn() -> W,
 ) {
-    let (mut group, mut work) = (criterion.benchmark_group(group), None);
+    let mut group = criterion.benchmark_group(group);
+    let mut work = None;
     group
         .sampling_mode(SamplingMode::Flat)
         .sample_size(10)

@@ -80,7 +80,7 @@ def run(command: list[str], count: int, **extra: str) -> tuple[str, float]:
     environment = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
     environment |= {f"{name}_NUM_THREADS": str(count) for name in ["RAYON", "OMP", "MKL", "OPENBLAS", "NUMBA"]}
     # Soundward and NumPy ask for huge pages, so PyTorch gets them too.
-    environment |= {"THP_MEM_ALLOC_ENABLE": "1", "CANDLE_NUM_THREADS": "1", **extra}
+    environment |= {"THP_MEM_ALLOC_ENABLE": "1", **extra}
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         process = subprocess.Popen(command, env=environment, cwd=ROOT, stdout=output, stderr=errors)
         _, status, usage = os.wait4(process.pid, 0)

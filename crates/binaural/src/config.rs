@@ -2,9 +2,10 @@ use std::{ops::Range, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 use soundward_core::check_format;
-use soundward_dsp::{Framing, MelScale, Padding};
+use soundward_dsp::{Framing, Padding};
 
 use crate::Error;
+use crate::MelScale;
 
 const MAX_WINDOW: usize = 65_536;
 const MAX_BANDS: usize = 512;
@@ -110,7 +111,8 @@ impl Config {
     /// The paper's durations and frequencies at another rate, less the bands that it cannot carry.
     pub fn at_rate(cues: &[Cue], sample_rate_hz: u32) -> Self {
         let samples = |ms: f64| (f64::from(sample_rate_hz) * ms / 1000.0).round() as usize;
-        let (window, nyquist_hz) = (2 * samples(10.0), sample_rate_hz as f32 / 2.0);
+        let window = 2 * samples(10.0);
+        let nyquist_hz = sample_rate_hz as f32 / 2.0;
         let edges = MelScale::Toolbox.edges_hz(40, sample_rate_hz);
         let bands = edges[2..].iter().filter(|&&edge| edge <= nyquist_hz.into()).count();
         Self {

@@ -15,6 +15,15 @@ pub struct CueFrame<'a> {
 }
 
 /// Computes binaural cues from a stream or a whole clip, with identical results.
+///
+/// ```
+/// use soundward_binaural::{Audio, Binaural, Config, Cue};
+///
+/// let second = Audio::new((0..32_000).map(|n| (n as f32).sin()).collect(), 2, 16_000)?;
+/// let cues = Binaural::new(Config::paper(&[Cue::Ild, Cue::Itd]))?.extract(&second)?;
+/// assert_eq!(cues.dim(), (99, 2)); // frames × values
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 pub struct Binaural {
     config: Config,
@@ -23,6 +32,8 @@ pub struct Binaural {
     /// Each ear's last sample, for the pre-emphasis.
     last: [f32; 2],
 }
+
+soundward_core::brief_debug!(Binaural, config);
 
 impl Binaural {
     /// Checks the settings and plans the filters.
@@ -48,11 +59,15 @@ impl Binaural {
 
     /// Takes interleaved samples at the configured rate, and calls `on_frame` with each frame that
     /// they complete. Frame `t` starts at sample `t * hop`. Nothing is padded, so a stream needs no ending.
-    pub fn push(&mut self, block: &[f32], mut on_frame: impl FnMut(CueFrame)) -> Result<(), Error> {
+    pub fn push(
+        &mut self,
+        block: &[f32],
+        mut on_frame: impl FnMut(CueFrame),
+    ) -> Result<(), soundward_core::Error> {
         let mut take =
             |samples: &[f32]| self.framer.push(samples, |frame| on_frame(self.cues.compute(frame)));
         if self.config.pre_emphasis == 0.0 || !block.len().is_multiple_of(2) {
-            return Ok(take(block)?);
+            return take(block);
         }
         let mut emphasised = [0.0; 2048];
         for piece in block.chunks(emphasised.len()) {
@@ -80,11 +95,10 @@ impl Binaural {
     pub fn extract(&self, audio: &Audio) -> Result<Array2<f32>, Error> {
         audio.expect_channels(2)?;
         let audio = resample(audio, self.config.sample_rate_hz)?;
+        soundward_core::check_length(audio.frames(), self.latency(), self.config.sample_rate_hz)?;
         let threads = if self.config.cues.contains(&Cue::Gfe) { 1 } else { rayon::current_num_threads() };
         let parts = self.config.framing().parts(audio.frames(), threads);
-        let [first, ..] = &parts[..] else {
-            return Err(Error::TooShort { samples: audio.frames(), needed: self.latency() });
-        };
+        let first = &parts[0];
         let shape = (self.config.frames(audio.frames()), self.config.width());
         let mut features = zeroed(shape.0 * shape.1);
         let jobs = features.par_chunks_mut(first.frames.len() * shape.1).zip(&parts);
@@ -96,10 +110,10 @@ impl Binaural {
         let skipped = std::iter::repeat_with(|| None).take(part.skip);
         let mut rows = skipped.chain(out.chunks_exact_mut(self.config.width()).map(Some));
         self.reset();
-        self.push(&audio.samples()[2 * part.samples.start..2 * part.samples.end], |frame| {
+        Ok(self.push(&audio.samples()[2 * part.samples.start..2 * part.samples.end], |frame| {
             if let Some(row) = rows.next().flatten() {
                 row.copy_from_slice(frame.features);
             }
-        })
+        })?)
     }
 }

@@ -2,12 +2,16 @@ use std::ops::Range;
 
 use fearless_simd::{Level, Simd, dispatch};
 use soundward_dsp::{
-    Cepstrum, Frame, GammatoneBank, erb_centres_hz, peak_offset,
+    Frame, peak_offset,
     vector::{LANES, dot},
     window,
 };
 
-use crate::{Config, Cue, CueFrame};
+use crate::{
+    Config, Cue, CueFrame,
+    gammatone::{GammatoneBank, erb_centres_hz},
+    mel::Cepstrum,
+};
 
 /// Keeps ratios of energies finite in silence, far below anything recorded.
 const MIN_ENERGY: f32 = 1e-20;
@@ -95,7 +99,8 @@ impl FrameCues {
 
     #[inline(always)]
     fn interaural_cues<S: Simd>(&mut self, simd: S, frame: Frame) {
-        let (max_lag, span) = (self.config.max_lag, self.window.len().next_multiple_of(LANES));
+        let max_lag = self.config.max_lag;
+        let span = self.window.len().next_multiple_of(LANES);
         let mut energies = [0.0; 2];
         for (ear, (windowed, energy)) in self.windowed.iter_mut().zip(&mut energies).enumerate() {
             let windowed = &mut windowed[max_lag..][..span];

@@ -3,13 +3,15 @@
 mod config;
 mod extractor;
 mod frame;
+mod gammatone;
 pub mod interaural;
+mod mel;
 
 pub use config::{Config, Cue, Gammatone, Mfcc};
 pub use extractor::{Binaural, CueFrame};
+pub use mel::MelScale;
 pub use ndarray;
 pub use soundward_core::Audio;
-pub use soundward_dsp::MelScale;
 
 /// Why cues could not be computed.
 #[derive(Debug, thiserror::Error)]
@@ -42,6 +44,4 @@ pub enum Error {
         "pooling needs a window of 32 to 4096 samples in steps of 32, at least 4 equal bands, and 1 to 100 frames in a step and steps in memory"
     )]
     Pooling,
-    #[error("the audio is too short: {samples} samples, where one frame needs {needed}")]
-    TooShort { samples: usize, needed: usize },
 }

@@ -90,7 +90,8 @@ fn slow_mfcc(frame: &[f64], config: &Config) -> Vec<f64> {
 
 /// Convolves with the sampled gammatone, whose envelope is a binomial coefficient.
 fn slow_gammatone(ear: &[f64], centre_hz: f64, rate_hz: f64, at: std::ops::Range<usize>) -> Vec<f64> {
-    let (decay, turn) = (TAU * 1.019 * (24.7 + centre_hz / 9.264_49) / rate_hz, TAU * centre_hz / rate_hz);
+    let decay = TAU * 1.019 * (24.7 + centre_hz / 9.264_49) / rate_hz;
+    let turn = TAU * centre_hz / rate_hz;
     let response: Vec<f64> = (0..rate_hz as u32 / 4)
         .map(f64::from)
         .map(|n| (n + 1.0) * (n + 2.0) * (n + 3.0) * (-decay * n).exp() * (turn * n).cos())
@@ -106,8 +107,10 @@ fn slow_gammatone(ear: &[f64], centre_hz: f64, rate_hz: f64, at: std::ops::Range
 #[test]
 fn every_cue_matches_its_slow_twin_at_two_rates() {
     for rate_hz in [16_000, 44_100] {
-        let (config, audio) = (Config::at_rate(&Cue::ALL, rate_hz), noise(rate_hz as usize / 10, rate_hz));
-        let (span, lag) = (5 * config.hop..5 * config.hop + config.window, config.max_lag as isize);
+        let config = Config::at_rate(&Cue::ALL, rate_hz);
+        let audio = noise(rate_hz as usize / 10, rate_hz);
+        let span = 5 * config.hop..5 * config.hop + config.window;
+        let lag = config.max_lag as isize;
         let windowed = |frame: &[f64]| {
             (0..)
                 .zip(frame)
@@ -159,11 +162,9 @@ fn a_source_on_the_left_is_louder_and_earlier() {
         ..Config::paper(&[Cue::Ild, Cue::Itd, Cue::Ccf])
     };
     let found = extract(config, &Audio::from_channels(&[wave(0.0, 0.2), wave(3.4, 0.1)], 16_000).unwrap());
-    assert!(
-        (found[[1, 0]] - 6.02).abs() < 0.05
-            && (found[[1, 1]] + 3.4).abs() < 0.05
-            && (found[[1, 2 + 13]] - 1.0).abs() < 0.01
-    );
+    assert!((found[[1, 0]] - 6.02).abs() < 0.05);
+    assert!((found[[1, 1]] + 3.4).abs() < 0.05);
+    assert!((found[[1, 2 + 13]] - 1.0).abs() < 0.01);
 }
 
 #[test]
@@ -172,10 +173,8 @@ fn silence_has_no_differences() {
         Config { normalise_ccf: true, interpolate_itd: true, ..Config::paper(&Cue::ALL) },
         &Audio::new(vec![0.0; 960], 2, 16_000).unwrap(),
     );
-    assert!(
-        found.row(1).iter().take(75).all(|&value| value == 0.0)
-            && found.iter().all(|value| value.is_finite())
-    );
+    assert!(found.row(1).iter().take(75).all(|&value| value == 0.0));
+    assert!(found.iter().all(|value| value.is_finite()));
 }
 
 #[test]
@@ -224,13 +223,14 @@ fn every_usual_rate_has_settings_and_bad_ones_are_refused() {
 
 #[test]
 fn pre_emphasis_equals_filtering_first_in_any_blocks() {
-    let (audio, plain) = (noise(100_000, 16_000), Config::paper(&[Cue::Ccf, Cue::Mfcc]));
+    let audio = noise(100_000, 16_000);
+    let plain = Config::paper(&[Cue::Ccf, Cue::Mfcc]);
     let before = [0.0; 2].iter().chain(audio.samples());
     let filtered =
         audio.samples().iter().zip(before).map(|(sample, before)| sample - 0.97 * before).collect();
     let expected = extract(plain.clone(), &Audio::new(filtered, 2, 16_000).unwrap());
-    let (mut cues, mut streamed) =
-        (Binaural::new(Config { pre_emphasis: 0.97, ..plain }).unwrap(), Vec::new());
+    let mut cues = Binaural::new(Config { pre_emphasis: 0.97, ..plain }).unwrap();
+    let mut streamed = Vec::new();
     assert!(cues.extract(&audio).unwrap() == expected);
     audio
         .samples()

@@ -1,6 +1,6 @@
 use anyhow::{Result, ensure};
 use soundward::{
-    crnn::check::{Drill, gradients},
+    crnn::check::{StepBenchmark, gradients},
     nn::{Builder, Processor, check::operations},
 };
 
@@ -21,8 +21,13 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<()> {
-        let (device, width) = (self.device.device()?, self.width.into());
-        let comparisons = [operations(&device)?, gradients(&device, width)?].concat();
+        let device = self.device.device()?;
+        let width = self.width.into();
+        let mut comparisons = Vec::new();
+        if !device.is_cpu() {
+            comparisons.extend(operations(&device)?);
+            comparisons.extend(gradients(&device, width)?);
+        }
         for comparison in &comparisons {
             let verdict = if comparison.passed() { "ok" } else { "FAILED" };
             say!(
@@ -35,7 +40,7 @@ impl Arguments {
         }
         let (usual_size, steps) = if device.is_cpu() { (2, 3) } else { (32, 21) };
         let batch_size = self.batch_size.map_or(usual_size, usize::from);
-        let time = Drill::new(Builder::training(0, device), width, batch_size, 80)?.time(steps)?;
+        let time = StepBenchmark::new(Builder::training(0, device), width, batch_size, 80)?.time(steps)?;
         let memory =
             self.device.peak_bytes().map_or(String::new(), |bytes| format!(", {:.1} GB", bytes as f64 / 1e9));
         say!(

@@ -1,18 +1,14 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use soundward::{
-    Label,
-    io::{write_labels, write_wav},
-    lab::{Demo, plot},
-};
+use soundward::Demo;
 
-use crate::print::say;
+use crate::{print::say, values};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The folder for the scene, its labels and the plot
-    #[arg(long, value_name = "DIR", default_value = "soundward-demo")]
+    #[arg(long, value_name = "DIR", default_value = "soundward-demo", value_parser = values::output())]
     out: PathBuf,
     /// Chooses the room and the noise
     #[arg(long, value_name = "N", default_value_t = 0)]
@@ -22,17 +18,7 @@ pub struct Arguments {
 impl Arguments {
     pub fn run(self) -> Result<()> {
         let demo = Demo::run(self.seed)?;
-        let [audio, labels, picture] = ["demo.wav", "demo.csv", "demo.png"].map(|name| self.out.join(name));
-        write_wav(&audio, &demo.audio)?;
-        write_labels(&labels, &demo.labels)?;
-        let truth: Vec<_> = demo.labels.iter().map(Label::estimate).collect();
-        plot::tracks(
-            &picture,
-            "A moving and a still source in a simulated room",
-            None,
-            &truth,
-            &[("estimate".into(), demo.estimates.clone())],
-        )?;
+        demo.save(&self.out)?;
         let errors = demo.errors_deg();
         ensure!(!errors.is_empty(), "the model detected nothing in this scene");
         say!(
@@ -45,8 +31,8 @@ impl Arguments {
             errors[errors.len() / 2],
             errors.iter().sum::<f32>() / errors.len() as f32
         );
-        say!("Plot: {}", picture.display());
-        say!("Audio, for `soundward locate --model events`: {}", audio.display());
+        say!("Plot: {}", self.out.join("demo.png").display());
+        say!("Audio, for `soundward locate --model events`: {}", self.out.join("demo.wav").display());
         Ok(())
     }
 }

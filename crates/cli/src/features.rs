@@ -1,24 +1,14 @@
-use std::{
-    fmt::Debug,
-    path::{Path, PathBuf},
-    sync::Mutex,
-};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::Result;
 use soundward::{
-    MicArray,
-    binaural::{self, Binaural, Cue, Mfcc},
-    io::{AudioReader, FeatureWriter, has_extension, write_scaler},
-    salsa::{
-        self, Salsa, ScalerFit,
-        ndarray::{ArrayView2, Axis, aview1},
-    },
+    FeatureFormat, FeatureOutput, Features,
+    binaural::{self, Cue, Mfcc},
+    io::Shard,
+    salsa,
 };
 
-use crate::{
-    batch::{self, Plans, Shard, protect},
-    inputs,
-};
+use crate::{print::notify, values};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -44,11 +34,11 @@ enum Format {
 
 #[derive(clap::Args)]
 struct Files {
-    /// An audio file, or a folder of them at any depth
-    #[arg(value_name = "FILE|DIR")]
-    input: PathBuf,
+    /// An audio file, a mono file for each channel, or a folder of recordings at any depth
+    #[arg(value_name = "FILE|DIR", required = true)]
+    input: Vec<PathBuf>,
     /// A .h5 or .npy file, or a folder. A folder's finished files are not made again
-    #[arg(long, value_name = "PATH")]
+    #[arg(long, value_name = "PATH", value_parser = values::output())]
     out: PathBuf,
     /// The files written into a folder [default: h5, which also holds the settings]
     #[arg(long, value_enum)]
@@ -86,8 +76,12 @@ struct BinauralArguments {
     /// Compute MFCC as librosa does, not as the paper does
     #[arg(long)]
     librosa: bool,
-    /// First take this share of the sample before from each one, such as 0.97
-    #[arg(long, value_name = "SHARE", default_value_t = 0.0)]
+    #[arg(
+        help = "First filter with y[n] = x[n] - A x[n-1], where A is such as 0.97",
+        long,
+        value_name = "A",
+        default_value_t = 0.0
+    )]
     pre_emphasis: f32,
     /// Scale the cross-correlation to lie from -1 to 1
     #[arg(long)]
@@ -111,127 +105,19 @@ impl Arguments {
 }
 
 impl Files {
-    /// `work` gets no output for a file that is done already.
-    fn for_each(
-        &self,
-        settings: &impl Debug,
-        work: impl Fn(&Path, Option<&Path>) -> Result<()> + Sync,
-    ) -> Result<()> {
-        let extension = if self.format == Some(Format::Npy) { "npy" } else { "h5" };
-        let (shard, names_file) =
-            (self.shard.unwrap_or(Shard::WHOLE), has_extension(&self.out, &["h5", "hdf5", "npy"]));
-        if self.input.is_dir() {
-            ensure!(!names_file, "{}: the features of a folder go into a folder", self.out.display());
-            let jobs = shard.of(batch::mirrored(&self.input, &self.out, extension, settings, &[])?);
-            return batch::run(&jobs, |job| work(&job.input, (!job.is_done).then_some(&job.out)));
-        }
-        protect(&self.out, [&self.input])?;
-        ensure!(
-            names_file || self.out.is_dir() || self.out.extension().is_none(),
-            "{}: name a .h5 or .npy file, or a folder",
-            self.out.display()
-        );
-        let out = if names_file {
-            self.out.clone()
-        } else {
-            self.out.join(self.input.file_name().unwrap_or_default()).with_extension(extension)
-        };
-        ensure!(
-            self.format.is_none_or(|format| (format == Format::Npy) == has_extension(&out, &["npy"])),
-            "--format and --out name different formats"
-        );
-        shard.of([out]).iter().try_for_each(|out| work(&self.input, Some(out)))
+    fn write(self, features: Features) -> Result<()> {
+        let format = self
+            .format
+            .map(|format| if format == Format::Npy { FeatureFormat::Npy } else { FeatureFormat::Hdf5 });
+        let output = FeatureOutput { out: self.out, format, shard: self.shard.unwrap_or_default() };
+        Ok(features.write(&self.input, &output, &notify)?)
     }
-}
-
-/// The samples of a file at a rate, which must be at least `needed`.
-fn length(input: &Path, reader: &AudioReader, rate_hz: u32, needed: usize) -> Result<usize> {
-    let samples =
-        (reader.frames()?.saturating_mul(rate_hz.into())).div_ceil(reader.sample_rate_hz().into()) as usize;
-    ensure!(
-        samples >= needed,
-        "{}: the audio is too short: {samples} samples at {rate_hz} Hz, where one frame needs {needed}",
-        input.display()
-    );
-    Ok(samples)
 }
 
 impl SalsaArguments {
     fn run(self, kind: salsa::Kind) -> Result<()> {
-        let array = self.array.as_deref().map(inputs::array).transpose()?;
         let config = salsa::Config { kind, phase_max_hz: self.phase_max_hz, ..salsa::Config::lite(2) };
-        config.validate()?;
-        if let Some(scaler) = &self.scaler {
-            protect(scaler, [&self.files.input].into_iter().chain(&self.array))?;
-            ensure!(
-                has_extension(scaler, &["h5", "hdf5"]) && *scaler != self.files.out,
-                "{}: the scaler needs a .h5 file of its own",
-                scaler.display()
-            );
-        }
-        let total: Mutex<Option<(salsa::Config, ScalerFit)>> = Mutex::new(None);
-        let plans = Plans::new();
-        self.files.for_each(&(&config, &array), |input, out| {
-            let (config, fit) = self.extract(input, out, array.as_ref(), &config, &plans)?;
-            let mut total = total.lock().map_err(|_| anyhow!("another file failed"))?;
-            match (&mut *total, fit) {
-                (Some((_, total)), Some(fit)) => {
-                    total.merge(&fit).with_context(|| input.display().to_string())?
-                }
-                (total, fit) => *total = fit.map(|fit| (config, fit)),
-            }
-            Ok(())
-        })?;
-        if let (Some(path), Ok(Some((config, fit)))) = (&self.scaler, total.into_inner()) {
-            let scaler = fit.finish()?;
-            write_scaler(path, scaler.mean(), scaler.deviation(), &config)?;
-        }
-        Ok(())
-    }
-
-    fn extract(
-        &self,
-        input: &Path,
-        out: Option<&Path>,
-        array: Option<&MicArray>,
-        config: &salsa::Config,
-        plans: &Plans<Salsa>,
-    ) -> Result<(salsa::Config, Option<ScalerFit>)> {
-        let (reader, name) = (AudioReader::open(input)?, || input.display().to_string());
-        let expected = array.map_or(reader.channels(), MicArray::stream_channels);
-        ensure!(
-            reader.channels() == expected,
-            "{}: it has {} channel(s), but the array needs {expected}",
-            name(),
-            reader.channels()
-        );
-        let config = salsa::Config {
-            microphones: array.map_or(expected, |array| array.channels().len()),
-            ..config.clone()
-        };
-        let mut salsa = plans.get(config.microphones, || Salsa::new(config.clone())).with_context(name)?;
-        let frames = config.frames(length(input, &reader, config.sample_rate_hz, salsa.latency())?);
-        let mut writer = out
-            .map(|out| FeatureWriter::create(out, Some(config.channels()), frames, config.bins(), &config))
-            .transpose()?;
-        let mut fit = self.scaler.as_ref().map(|_| ScalerFit::new(&config));
-        if writer.is_none() && fit.is_none() {
-            return Ok((config, None));
-        }
-        let mut store = |frame: ArrayView2<f32>| {
-            writer.iter_mut().for_each(|writer| writer.push(frame));
-            fit.iter_mut()
-                .for_each(|fit| fit.add(frame.insert_axis(Axis(1))).expect("made with the same settings"));
-        };
-        let mut selected = Vec::new();
-        reader.stream(config.sample_rate_hz, |block| {
-            salsa
-                .push(array.map_or(block, |array| array.select(block, &mut selected)), &mut store)
-                .with_context(name)
-        })?;
-        salsa.finish(store);
-        writer.map(FeatureWriter::finish).transpose()?;
-        Ok((config, fit))
+        self.files.write(Features::Salsa { config, array: self.array, scaler: self.scaler })
     }
 }
 
@@ -247,24 +133,6 @@ impl BinauralArguments {
         if self.librosa {
             config.mfcc = Mfcc::librosa(config.window);
         }
-        let planned = Binaural::new(config.clone())?;
-        self.files.for_each(&config, |input, out| {
-            let Some(out) = out else { return Ok(()) };
-            let (reader, name, mut cues) =
-                (AudioReader::open(input)?, || input.display().to_string(), planned.clone());
-            ensure!(
-                reader.channels() == 2,
-                "{}: it has {} channel(s), but binaural cues need 2",
-                name(),
-                reader.channels()
-            );
-            let frames = config.frames(length(input, &reader, config.sample_rate_hz, cues.latency())?);
-            let mut writer = FeatureWriter::create(out, None, frames, config.width(), &config)?;
-            reader.stream(config.sample_rate_hz, |block| {
-                cues.push(block, |frame| writer.push(aview1(frame.features).insert_axis(Axis(0))))
-                    .with_context(name)
-            })?;
-            Ok(writer.finish()?)
-        })
+        self.files.write(Features::Binaural(config))
     }
 }

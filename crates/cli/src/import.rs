@@ -1,14 +1,20 @@
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-use soundward::{
-    crnn::Model,
-    io::{FeatureFile, read_scaler},
-    nn::read_foreign_weights,
-    salsa::{Config, Kind, Scaler},
+use anyhow::Result;
+use soundward::{SalsaImport, crnn::FrequencyPooling, salsa::Kind};
+
+use crate::{
+    print::{note, notify},
+    train::OutputArguments,
 };
 
-use crate::{inputs, models::ModelOutput, print::note};
+#[derive(Clone, Copy, clap::ValueEnum)]
+#[value(rename_all = "snake_case")]
+enum PoolName {
+    Avg,
+    Max,
+    AvgMax,
+}
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -18,7 +24,7 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE.h5")]
     scaler: PathBuf,
     #[command(flatten)]
-    output: ModelOutput,
+    output: OutputArguments,
     /// The features that they were trained on [default: the scaler's, or salsa-lite]
     #[arg(long, value_parser = ["salsa-lite", "salsa-ipd"])]
     features: Option<String>,
@@ -28,34 +34,31 @@ pub struct Arguments {
     /// A name for each class [default: their indices]
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     classes: Option<Vec<String>>,
+    /// The `freq_pool` of SALSA's configuration [default: avg]
+    #[arg(long, value_enum)]
+    freq_pool: Option<PoolName>,
+    /// Its `output_format` [default: reg_xyz]
+    #[arg(long, value_parser = ["reg_xyz", "accdoa"])]
+    output_format: Option<String>,
 }
 
 impl Arguments {
     pub fn run(self) -> Result<()> {
-        self.output.check([&self.weights, &self.scaler, &self.array])?;
-        let (weights, file, scaler_name) =
-            (read_foreign_weights(&self.weights)?, FeatureFile::open(&self.scaler)?, || {
-                self.scaler.display().to_string()
-            });
-        let [mean, deviation] = read_scaler(&file)?;
-        let mut features = file
-            .settings()
-            .map_or(Ok(Config::lite(mean.nrows())), |settings| serde_json::from_value(settings.clone()))
-            .with_context(scaler_name)?;
-        if let Some(name) = &self.features {
-            features.kind = if name == "salsa-ipd" { Kind::Ipd } else { Kind::Lite };
-        }
-        let scaler = Scaler::new(mean, deviation)
-            .and_then(|scaler| scaler.check(&features).map(|()| scaler))
-            .with_context(scaler_name)?;
-        let model = Model::import(&weights, features, scaler, inputs::array(&self.array)?, self.classes)
-            .with_context(|| self.weights.display().to_string())?;
-        model.save(&self.output.out)?;
-        note(format_args!(
-            "wrote {}: {} classes",
-            self.output.out.display(),
-            model.blueprint().classes.len()
-        ));
+        let import = SalsaImport {
+            features: self.features.map(|name| if name == "salsa-ipd" { Kind::Ipd } else { Kind::Lite }),
+            array: self.array,
+            classes: self.classes,
+            freq_pool: self.freq_pool.map(|name| match name {
+                PoolName::Avg => FrequencyPooling::Mean,
+                PoolName::Max => FrequencyPooling::Max,
+                PoolName::AvgMax => FrequencyPooling::MeanPlusMax,
+            }),
+            output_format_is_accdoa: self.output_format.map(|name| name == "accdoa"),
+            ..SalsaImport::new(self.weights, self.scaler)
+        };
+        let output = self.output.output();
+        let model = import.run(&output, &notify)?;
+        note(format_args!("wrote {}: {} classes", output.path.display(), model.blueprint().classes.len()));
         Ok(())
     }
 }

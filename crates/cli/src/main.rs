@@ -1,6 +1,5 @@
-//! The `soundward` command. It parses, reports and prints; the crates do the work.
+//! The `soundward` command. It parses, reports and prints; the library does the work.
 
-mod batch;
 mod check;
 mod check_renderer;
 mod data;
@@ -9,19 +8,17 @@ mod evaluate;
 mod features;
 mod import;
 mod info;
-mod inputs;
 mod locate;
 mod methods;
-mod models;
 mod print;
 mod progress;
 mod raw;
 mod reproduce;
-mod rows;
 mod score;
 mod simulate;
 mod test_data;
 mod train;
+mod values;
 
 use std::{
     io::{ErrorKind, Write},
@@ -30,7 +27,8 @@ use std::{
 };
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use soundward::RunError;
 
 /// Tells where a sound comes from.
 ///
@@ -106,22 +104,24 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
     .map(|()| ExitCode::SUCCESS)
 }
 
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let cause = match error.downcast_ref() {
+        Some(RunError::Output(cause)) => Some(cause),
+        _ => error.downcast_ref::<std::io::Error>(),
+    };
+    cause.is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe)
+}
+
 fn main() -> ExitCode {
-    // candle has a second pool, whose threads spin while they wait and ignore `--threads`.
-    #[allow(unsafe_code)]
-    // SAFETY: no other thread exists yet.
-    unsafe {
-        std::env::set_var("CANDLE_NUM_THREADS", "1");
-    }
-    match run(Arguments::parse()) {
+    let mut command = Arguments::command();
+    let matches = command.get_matches_mut();
+    let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    print::learn_options(&command, &matches);
+    let outcome = run(arguments);
+    progress::clear();
+    match outcome {
         Ok(code) => code,
-        Err(error)
-            if error
-                .downcast_ref::<std::io::Error>()
-                .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             print::note(format_args!("error: {error:#}"));
             ExitCode::FAILURE

@@ -1,17 +1,15 @@
 //! The options of each way of locating.
 
-use std::path::PathBuf;
+use std::{ops::Range, path::PathBuf};
 
-use anyhow::{Result, ensure};
 use soundward::{
-    Direction, Receiver,
-    crnn::{self, Detection},
-    elevation::sphere::{self, SphereLocator},
-    io::{AudioReader, read_rotations},
-    track::{Fusion, Kalman, Method, TrackerConfig},
+    Direction, MethodSettings,
+    crnn::{Fusion, Kalman},
+    nn::Processor,
+    track::Algorithm,
 };
 
-use crate::inputs;
+use crate::values;
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 enum FusionName {
@@ -21,53 +19,26 @@ enum FusionName {
     Paper,
     /// That rule, not reset at the start of an event
     PaperLiteral,
-    /// That rule on its own last result
-    Recursive,
     /// A Kalman filter, which adds no latency
     Kalman,
     /// A Kalman smoother, which looks 3 s ahead
     Smoother,
 }
 
-#[derive(Debug, clap::Args)]
-pub struct DetectionArguments {
-    /// How a CRNN's directions are combined over time [default: the model's]
-    #[arg(long, value_enum)]
-    fusion: Option<FusionName>,
-    /// Report a source, or a CRNN's class, from this probability up [default: 0.5, or the CRNN's own]
-    #[arg(long, value_name = "P", value_parser = inputs::probability)]
-    pub threshold: Option<f32>,
-}
-
-impl DetectionArguments {
-    pub fn any(&self) -> bool {
-        self.fusion.is_some() || self.threshold.is_some()
-    }
-
-    pub fn has_fusion(&self) -> bool {
-        self.fusion.is_some()
-    }
-
-    pub fn for_model(&self, model: &crnn::Model) -> Result<Detection> {
-        let fusion = self.fusion.map_or(model.detection().fusion, |name| match name {
-            FusionName::None => Fusion::None,
-            FusionName::Paper => Fusion::Paper,
-            FusionName::PaperLiteral => Fusion::PaperLiteral,
-            FusionName::Recursive => Fusion::Recursive,
-            FusionName::Kalman => Fusion::Kalman(Kalman::FILTER),
-            FusionName::Smoother => Fusion::Kalman(Kalman::SMOOTHER),
-        });
-        let needs_head = matches!(fusion, Fusion::Paper | Fusion::PaperLiteral | Fusion::Recursive);
-        ensure!(
-            !needs_head || model.blueprint().network.derivatives > 0,
-            "that fusion needs a derivative head, and this model has none"
-        );
-        Ok(Detection { threshold: self.threshold.unwrap_or(model.detection().threshold), fusion })
+impl From<FusionName> for Fusion {
+    fn from(name: FusionName) -> Self {
+        match name {
+            FusionName::None => Self::None,
+            FusionName::Paper => Self::Paper,
+            FusionName::PaperLiteral => Self::PaperLiteral,
+            FusionName::Kalman => Self::Kalman(Kalman::FILTER),
+            FusionName::Smoother => Self::Kalman(Kalman::SMOOTHER),
+        }
     }
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
-pub enum MethodName {
+enum MethodName {
     /// A small network over each direction's likelihood; by far the most accurate
     Likelihood,
     /// Steered response power with the phase transform
@@ -76,7 +47,7 @@ pub enum MethodName {
     GccPhat,
 }
 
-impl From<MethodName> for Method {
+impl From<MethodName> for Algorithm {
     fn from(name: MethodName) -> Self {
         match name {
             MethodName::Likelihood => Self::Likelihood,
@@ -96,83 +67,91 @@ enum Side {
     Right,
 }
 
-#[derive(Debug, clap::Args)]
-pub struct TrackerArguments {
+impl From<Side> for Direction {
+    fn from(side: Side) -> Self {
+        match side {
+            Side::Above => Self::UP,
+            Side::Below => Self::UP.mirrored(Self::UP),
+            Side::Front => Self::FRONT,
+            Side::Back => Self::FRONT.mirrored(Self::FRONT),
+            Side::Left => Self::LEFT,
+            Side::Right => Self::LEFT.mirrored(Self::LEFT),
+        }
+    }
+}
+
+/// The options that `locate` and `evaluate` share.
+#[derive(clap::Args)]
+pub struct MethodArguments {
+    /// The array, for the tracker: a built-in name, `ambix`, `fuma`, or a TOML file. With a CRNN, it must be the model's
+    #[arg(long, value_name = "NAME|FILE")]
+    pub array: Option<PathBuf>,
+    /// A model file, or `binaural` (any head), `events` (TAU tetrahedron), `elevation` (KU100 dummy head) or `tracker` (the default)
+    #[arg(long, value_name = "NAME|FILE")]
+    pub model: Option<PathBuf>,
     /// How the tracker weighs directions [default: likelihood]
+    #[arg(long = "method", value_name = "METHOD", value_enum)]
+    algorithm: Option<MethodName>,
+    /// Report a source, or a CRNN's class, from this probability up [default: 0.5, or the CRNN's own]
+    #[arg(long, value_name = "P", value_parser = values::probability)]
+    threshold: Option<f32>,
+    /// How a CRNN's directions are combined over time [default: the model's]
     #[arg(long, value_enum)]
-    method: Option<MethodName>,
+    fusion: Option<FusionName>,
+    /// Where a network runs: cpu or cuda
+    #[arg(long, default_value = "cpu")]
+    pub device: Processor,
+}
+
+impl MethodArguments {
+    pub fn settings(&self) -> MethodSettings {
+        MethodSettings {
+            array: self.array.clone(),
+            model: self.model.clone(),
+            algorithm: self.algorithm.map(Into::into),
+            threshold: self.threshold,
+            fusion: self.fusion.map(Into::into),
+            device: self.device,
+            ..MethodSettings::default()
+        }
+    }
+}
+
+/// Those, and the ones that only `locate` has.
+#[derive(clap::Args)]
+pub struct LocatorArguments {
+    #[command(flatten)]
+    shared: MethodArguments,
+    /// A measured head, for the tracker
+    #[arg(long, value_name = "FILE.sofa", conflicts_with = "array")]
+    hrtf: Option<PathBuf>,
     /// For a flat array or a line, the side that sources are on [default: above, or else front, or else left]
     #[arg(long, value_enum)]
     side: Option<Side>,
     /// The most sources that the tracker reports at once [default: 4]
     #[arg(long, value_name = "N")]
     max_sources: Option<usize>,
-}
-
-impl TrackerArguments {
-    pub fn any(&self) -> bool {
-        self.method.is_some() || self.side.is_some() || self.max_sources.is_some()
-    }
-
-    pub fn has_side(&self) -> bool {
-        self.side.is_some()
-    }
-
-    pub fn config(&self, receiver: &Receiver, sample_rate_hz: u32) -> TrackerConfig {
-        let side = self.side.and_then(|side| {
-            Direction::from_vector(match side {
-                Side::Above => [0.0, 0.0, 1.0],
-                Side::Below => [0.0, 0.0, -1.0],
-                Side::Front => [1.0, 0.0, 0.0],
-                Side::Back => [-1.0, 0.0, 0.0],
-                Side::Left => [0.0, 1.0, 0.0],
-                Side::Right => [0.0, -1.0, 0.0],
-            })
-        });
-        let usual = TrackerConfig::new(receiver.clone(), sample_rate_hz);
-        TrackerConfig {
-            method: self.method.map_or(usual.method, Into::into),
-            max_sources: self.max_sources.unwrap_or(usual.max_sources),
-            side,
-            ..usual
-        }
-    }
-}
-
-#[derive(Debug, clap::Args)]
-pub struct SphereArguments {
+    /// The frequencies that the tracker listens to, in Hz [default: 100-7500, or lower for a wide array]
+    #[arg(long = "band", value_name = "LOW-HIGH", value_parser = values::band)]
+    band_hz: Option<Range<f32>>,
     /// For `binaural`, a table of time_s, yaw_deg, pitch_deg and roll_deg. Directions are then the room's, and front is told from back
     #[arg(long, value_name = "FILE.csv", alias = "head-rotation")]
-    pub rotation: Option<PathBuf>,
+    rotation: Option<PathBuf>,
     /// For `binaural`, answer at once instead of after hearing half a second more
     #[arg(long)]
     no_look_ahead: bool,
 }
 
-impl SphereArguments {
-    pub fn any(&self) -> bool {
-        self.rotation.is_some() || self.no_look_ahead
-    }
-
-    /// `audio` is the recording, unless it is live.
-    pub fn locator(&self, model: &sphere::Model, audio: Option<&AudioReader>) -> Result<SphereLocator> {
-        let mut locator =
-            if self.no_look_ahead { model.locator().without_look_ahead() } else { model.locator() };
-        let Some(table) = &self.rotation else { return Ok(locator) };
-        let rotations = read_rotations(table)?;
-        // A longer log of the same head would still have many rows a second.
-        let sparse_end = rotations.last().filter(|(last_s, _)| rotations.len() as f64 <= 2.0 * last_s);
-        if let Some((audio, &(last_s, _))) = audio.zip(sparse_end) {
-            let duration_s = audio.frames()? as f64 / f64::from(audio.sample_rate_hz());
-            ensure!(
-                last_s < 500.0 * duration_s,
-                "{}: its times run to {last_s}, but the audio lasts {duration_s:.1} s: give seconds, not milliseconds, or cut the table to the audio",
-                table.display()
-            );
+impl LocatorArguments {
+    pub fn settings(&self) -> MethodSettings {
+        MethodSettings {
+            hrtf: self.hrtf.clone(),
+            side: self.side.map(Into::into),
+            max_sources: self.max_sources,
+            band_hz: self.band_hz.clone(),
+            rotation: self.rotation.clone(),
+            no_look_ahead: self.no_look_ahead,
+            ..self.shared.settings()
         }
-        for (time_s, orientation) in rotations {
-            locator.turn_head(time_s, orientation)?;
-        }
-        Ok(locator)
     }
 }

@@ -1,25 +1,40 @@
-//! Progress bars, and the log, checkpoint and Ctrl-C of a training run.
+//! The progress bar, and the lines, curves and Ctrl-C of a training run.
 
 use std::{
     ops::ControlFlow,
     path::{Path, PathBuf},
-    sync::atomic::{AtomicBool, AtomicUsize, Ordering},
+    sync::{
+        Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
 use anyhow::Result;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{ProgressBar, ProgressStyle};
 use soundward::{
-    PendingFile,
-    lab::plot,
-    nn::{Checkpoints, Processor, Progress, Record, Session},
+    lab::{Monitor, Running},
+    nn::{Processor, Progress},
+    plot,
 };
 
-use crate::print::note;
+use crate::print::{note, notify};
+
+/// The share of each step's loss in the one that is shown, which is then readable.
+const LOSS_SMOOTHING: f32 = 0.05;
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
-/// Runs that have taken a step, and so have something to save.
-static RUNNING: AtomicUsize = AtomicUsize::new(0);
+/// Whether a training run has taken a step and not ended, and so has something to save.
+static IS_TRAINING: AtomicBool = AtomicBool::new(false);
+static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
+static SHOWN: Mutex<Option<Shown>> = Mutex::new(None);
+
+/// What has been shown of the training run that is under way.
+struct Shown {
+    stem: PathBuf,
+    records: usize,
+    loss: f32,
+}
 
 /// Makes the first Ctrl-C only set [`is_interrupted`], if there is then something to finish.
 pub fn catch_interrupt(has_work: fn() -> bool) -> Result<()> {
@@ -34,100 +49,83 @@ pub fn is_interrupted() -> bool {
     INTERRUPTED.load(Ordering::Relaxed)
 }
 
-pub fn bar(length: usize) -> ProgressBar {
-    let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} {msg} {eta} left")
-        .unwrap_or(ProgressStyle::default_bar());
-    ProgressBar::new(length as u64).with_style(style).with_finish(ProgressFinish::AndClear)
+fn bar() -> MutexGuard<'static, Option<ProgressBar>> {
+    BAR.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn show(done: usize, total: usize, message: String) {
+    if done == total {
+        return clear();
+    }
+    let mut bar = bar();
+    let bar = bar.get_or_insert_with(|| {
+        let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} {msg} {eta} left")
+            .unwrap_or(ProgressStyle::default_bar());
+        let bar = ProgressBar::new(total as u64).with_style(style).with_position(done as u64);
+        bar.reset_eta();
+        bar
+    });
+    bar.set_message(message);
+    bar.set_position(done as u64);
+}
+
+pub fn clear() {
+    if let Some(bar) = bar().take() {
+        bar.finish_and_clear();
+    }
+}
+
+pub fn above_bar(print: impl FnOnce()) {
+    match &*bar() {
+        Some(bar) => bar.suspend(print),
+        None => print(),
+    }
 }
 
 /// How a training run is carried out.
 #[derive(clap::Args)]
-pub struct Running {
+pub struct RunningArguments {
     /// Where the network runs: cpu or cuda
     #[arg(long, default_value = "cpu")]
-    pub device: Processor,
+    device: Processor,
     /// Seconds between checkpoints
     #[arg(long, value_name = "S", default_value_t = 60)]
     checkpoint_every: u64,
 }
 
-impl Running {
-    /// Checks the device, and makes Ctrl-C save first. A second Ctrl-C stops at once.
-    pub fn prepare(&self) -> Result<()> {
-        self.device.device()?;
-        catch_interrupt(|| RUNNING.load(Ordering::Relaxed) > 0)
-    }
-
-    /// Keeps `MODEL.checkpoint`, `MODEL.log.csv` and `MODEL.curves.png` beside a model.
-    pub fn session(&self, model: &Path) -> Session<'static> {
-        let checkpoints = Checkpoints {
-            path: beside(model, "checkpoint"),
-            every: Duration::from_secs(self.checkpoint_every),
-        };
-        if checkpoints.path.exists() {
-            note(format_args!("resuming from {}", checkpoints.path.display()));
-        }
-        let mut reporter = Reporter { model: model.into(), bar: None, logged: 0, loss: 0.0 };
-        Session {
-            processor: self.device,
-            checkpoints: Some(checkpoints),
-            on_progress: Some(Box::new(move |progress| reporter.report(progress))),
-        }
+impl RunningArguments {
+    pub fn running(&self) -> Running {
+        Running { device: self.device, checkpoint_every: Duration::from_secs(self.checkpoint_every) }
     }
 }
 
-fn beside(model: &Path, suffix: &str) -> PathBuf {
-    model.with_added_extension(suffix)
+/// Shows a run's progress, and makes Ctrl-C save first. A second Ctrl-C stops at once.
+pub fn monitor() -> Result<Monitor<'static>> {
+    catch_interrupt(|| IS_TRAINING.load(Ordering::Relaxed))?;
+    Ok(Monitor { notify: &notify, on_step: &on_step })
 }
 
-struct Reporter {
-    model: PathBuf,
-    bar: Option<ProgressBar>,
-    logged: usize,
-    /// Smoothed, to be readable.
-    loss: f32,
-}
-
-impl Reporter {
-    fn report(&mut self, progress: Progress) -> ControlFlow<()> {
-        let bar = self.bar.get_or_insert_with(|| {
-            RUNNING.fetch_add(1, Ordering::Relaxed);
-            self.loss = progress.loss;
-            let bar = bar(progress.steps).with_position(progress.step as u64);
-            bar.reset_eta();
-            bar
-        });
-        self.loss += 0.05 * (progress.loss - self.loss);
-        bar.set_message(format!("loss {:.4},", self.loss));
-        bar.set_position(progress.step as u64);
-        if let Some(last) = progress.history.last().filter(|_| progress.history.len() > self.logged) {
-            self.logged = progress.history.len();
-            let validation =
-                last.validation.map_or(String::new(), |score| format!(", validation {score:.4}"));
-            bar.suspend(|| {
-                note(format_args!("step {}/{}: loss {:.4}{validation}", last.step, progress.steps, last.loss))
-            });
-            if let Err(error) = write_log(&self.model, progress.history) {
-                note(format_args!("warning: the log was not written: {error}"));
-            }
-        }
-        if !is_interrupted() {
-            return ControlFlow::Continue(());
-        }
-        bar.suspend(|| note("saving a checkpoint: the same command resumes from it"));
-        ControlFlow::Break(())
+fn on_step(stem: &Path, progress: Progress) -> ControlFlow<()> {
+    IS_TRAINING.store(progress.step < progress.steps, Ordering::Relaxed);
+    let mut shown = SHOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    if shown.take_if(|shown| shown.stem != stem).is_some() {
+        clear();
     }
-}
-
-impl Drop for Reporter {
-    fn drop(&mut self) {
-        RUNNING.fetch_sub(self.bar.is_some().into(), Ordering::Relaxed);
+    let shown = shown.get_or_insert_with(|| Shown { stem: stem.into(), records: 0, loss: progress.loss });
+    shown.loss += LOSS_SMOOTHING * (progress.loss - shown.loss);
+    show(progress.step, progress.steps, format!("loss {:.4},", shown.loss));
+    if let Some(last) = progress.history.last().filter(|_| progress.history.len() > shown.records) {
+        shown.records = progress.history.len();
+        let validation = last.validation.map_or(String::new(), |score| format!(", validation {score:.4}"));
+        note(format_args!("step {}/{}: loss {:.4}{validation}", last.step, progress.steps, last.loss));
+        if let Err(error) = plot::learning_curves(&stem.with_added_extension("curves.png"), progress.history)
+        {
+            note(format_args!("warning: the curves were not drawn: {error}"));
+        }
     }
-}
-
-fn write_log(model: &Path, history: &[Record]) -> Result<()> {
-    let mut log = csv::Writer::from_writer(Vec::new());
-    history.iter().try_for_each(|record| log.serialize(record))?;
-    PendingFile::write(&beside(model, "log.csv"), &log.into_inner()?)?;
-    Ok(plot::learning_curves(&beside(model, "curves.png"), history)?)
+    if !is_interrupted() {
+        return ControlFlow::Continue(());
+    }
+    note("saving a checkpoint: the same command resumes from it");
+    ControlFlow::Break(())
 }

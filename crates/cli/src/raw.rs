@@ -9,6 +9,9 @@ enum EncodingName {
     /// Packed in three bytes
     #[value(aliases = ["s24le", "s24_3le"])]
     S24,
+    /// In the low three of four bytes, as arecord's S24_LE
+    #[value(name = "s24_le")]
+    S24In32,
     #[value(aliases = ["s32le", "s32_le"])]
     S32,
     #[value(aliases = ["f32le", "float_le"])]
@@ -33,6 +36,7 @@ impl RawArguments {
         let encoding = match self.encoding? {
             EncodingName::S16 => Encoding::I16,
             EncodingName::S24 => Encoding::I24,
+            EncodingName::S24In32 => Encoding::I24In32,
             EncodingName::S32 => Encoding::I32,
             EncodingName::F32 => Encoding::F32,
         };

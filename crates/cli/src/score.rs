@@ -1,18 +1,14 @@
-use std::{
-    collections::HashMap,
-    path::{Path, PathBuf},
-};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
-use rayon::prelude::*;
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use soundward::{
-    Label,
-    io::{MAX_LABEL_CLASS, find_files, read_labels},
-    metrics::{Cells, Dcase, Detections, Metric, Scores, UnknownClass},
+    HIT_DEG, Score, Scored, Scoring,
+    io::MAX_LABEL_CLASS,
+    metrics::{Cells, Detections, Metric, Scores},
 };
 
-use crate::print::{note, say};
+use crate::print::{notify, say};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -22,7 +18,7 @@ pub struct Arguments {
     estimate: PathBuf,
     #[arg(long, value_enum, default_value = "dcase2021")]
     metric: MetricName,
-    /// The number of classes [default: the reference's highest plus one]
+    /// The number of classes, which a mean over them needs [default: those of the set's classes.txt]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_LABEL_CLASS as i64 + 1))]
     classes: Option<u16>,
     /// For P_d of a tracker: match estimates to sources whatever their classes
@@ -53,57 +49,31 @@ impl Arguments {
             !self.ignore_classes || matches!(self.metric, MetricName::Pd),
             "--ignore-classes goes with --metric pd"
         );
-        let read = |(reference, estimate): (PathBuf, PathBuf)| {
-            Ok(([read_labels(&reference)?, read_labels(&estimate)?], reference))
+        let (score, name) = match self.metric {
+            MetricName::Dcase2021 => (Score::Dcase(Metric::Dcase2021), "DCASE 2021, micro average"),
+            MetricName::Dcase2022 => (Score::Dcase(Metric::Dcase2022), "DCASE 2022/2023, macro average"),
+            MetricName::Dcase2022Micro => {
+                (Score::Dcase(Metric::Dcase2022Micro), "DCASE 2022/2023, micro average")
+            }
+            MetricName::Pd if self.ignore_classes => (Score::ClasslessDetection, "P_d"),
+            MetricName::Pd => (Score::Detection, "P_d"),
         };
-        let files: Vec<([Vec<Label>; 2], PathBuf)> =
-            self.pairs()?.into_par_iter().map(read).collect::<Result<_>>()?;
-        let highest =
-            files.iter().flat_map(|([reference, _], _)| reference).map(|label| label.class + 1).max();
-        let classes = self
-            .classes
-            .map(usize::from)
-            .or(highest)
-            .context("the reference has no labels, so its classes are unknown: pass --classes")?;
-        let mut estimates = files.iter().flat_map(|([_, estimate], _)| estimate).peekable();
-        if classes > 1
-            && !self.ignore_classes
-            && estimates.peek().is_some()
-            && estimates.all(|label| label.class == 0)
-        {
-            note("note: every estimate is of class 0; to score a tracker, use --metric pd --ignore-classes");
+        let mut scoring = Scoring::new(score);
+        scoring.classes = self.classes.map(usize::from);
+        match scoring.run(&self.reference, &self.estimate, &notify)? {
+            Scored::Dcase { files, overall, per_class } => {
+                self.print_dcase(name, files, &overall, &per_class)
+            }
+            Scored::Detection { files, classes, detections } => {
+                self.print_detections(name, files, classes, &detections)
+            }
+            other => anyhow::bail!("these scores have no table: {other:?}"),
         }
-        let (metric, name) = match self.metric {
-            MetricName::Dcase2021 => (Metric::Dcase2021, "DCASE 2021, micro average"),
-            MetricName::Dcase2022 => (Metric::Dcase2022, "DCASE 2022/2023, macro average"),
-            MetricName::Dcase2022Micro => (Metric::Dcase2022Micro, "DCASE 2022/2023, micro average"),
-            MetricName::Pd => return self.print_detections(&files, classes),
-        };
-        // Pooled scores do not depend on the count, so a class that only the estimates have is just wrong.
-        let estimated = files
-            .iter()
-            .flat_map(|([_, estimate], _)| estimate)
-            .map(|label| label.class + 1)
-            .max()
-            .unwrap_or(0);
-        let mut scorer = Dcase::new(
-            metric,
-            if self.classes.is_none() && metric != Metric::Dcase2022 {
-                classes.max(estimated)
-            } else {
-                classes
-            },
-        );
-        for ([reference, estimate], path) in &files {
-            scorer.add(reference, estimate).map_err(|error| {
-                anyhow::anyhow!("{}: {error}: set --classes", path.file_name().unwrap_or_default().display())
-            })?;
-        }
+    }
+
+    fn print_dcase(&self, name: &str, files: usize, overall: &Scores, per_class: &[Scores]) -> Result<()> {
         if self.json {
-            let mut object = json!(scorer.overall());
-            (object["metric"], object["threshold_deg"], object["per_class"]) =
-                (name.into(), 20.into(), json!(scorer.per_class()));
-            say!("{object}");
+            say!("{}", with_context(json!(overall), name, json!(per_class)));
             return Ok(());
         }
         let row = |scores: &Scores| {
@@ -112,38 +82,32 @@ impl Arguments {
                 scores.f_score, scores.localization_error_deg, scores.localization_recall, scores.seld_error
             )
         };
-        say!(
-            "{name}, 20 degree threshold, {} file(s)\nclass        ER         F     LE (deg)       LR      SELD",
-            files.len()
-        );
-        say!("all   {:>9.6} {}", scorer.overall().error_rate, row(&scorer.overall()));
-        for (class, scores) in scorer.per_class().iter().enumerate() {
+        say!("{name}, {HIT_DEG} degree threshold, {files} file(s)");
+        say!("class        ER         F     LE (deg)       LR      SELD");
+        say!("all   {:>9.6} {}", overall.error_rate, row(overall));
+        for (class, scores) in per_class.iter().enumerate() {
             say!("{class:<15} {}", row(scores));
         }
         Ok(())
     }
 
-    fn print_detections(&self, files: &[([Vec<Label>; 2], PathBuf)], classes: usize) -> Result<()> {
-        let mut detections = Detections::default();
-        let add = if self.ignore_classes { Detections::add_classless } else { Detections::add };
-        files.iter().for_each(|([reference, estimate], _)| add(&mut detections, reference, estimate));
-        if let Some(&class) = detections.classes.keys().find(|&&class| class >= classes) {
-            bail!("{}: set --classes", UnknownClass { class, classes });
-        }
+    fn print_detections(
+        &self,
+        name: &str,
+        files: usize,
+        classes: usize,
+        detections: &Detections,
+    ) -> Result<()> {
         let object = |[still, moving]: [Cells; 2]| {
             json!({
                 "static_hits": still.hits, "static_total": still.total, "static_pd": still.probability(), "static_error_deg": still.mean_error_deg(),
                 "moving_hits": moving.hits, "moving_total": moving.total, "moving_pd": moving.probability(), "moving_error_deg": moving.mean_error_deg(),
             })
         };
-        let (overall, per_class) = (
-            [detections.still(), detections.moving()],
-            (0..classes).map(|class| detections.classes.get(&class).copied().unwrap_or_default()),
-        );
+        let overall = [detections.still(), detections.moving()];
+        let per_class = (0..classes).map(|class| detections.classes.get(&class).copied().unwrap_or_default());
         if self.json {
-            let mut all = object(overall);
-            (all["metric"], all["threshold_deg"], all["per_class"]) =
-                ("P_d".into(), 20.into(), Value::from_iter(per_class.map(object)));
+            let mut all = with_context(object(overall), name, per_class.map(object).collect());
             if self.ignore_classes {
                 all["false_tracks_per_frame"] = detections.false_per_frame().into();
             }
@@ -155,10 +119,8 @@ impl Arguments {
                 .map(|cells| format!("{:>12} {:>7} {:>7.4}", cells.hits, cells.total, cells.probability()))
                 .join(" ")
         };
-        say!(
-            "P_d, pooled over cells, 20 degree threshold, {} file(s)\nclass  static hits   cells     P_d  moving hits   cells     P_d",
-            files.len()
-        );
+        say!("{name}, pooled over cells, {HIT_DEG} degree threshold, {files} file(s)");
+        say!("class  static hits   cells     P_d  moving hits   cells     P_d");
         say!("all   {}", row(overall));
         for (class, cells) in per_class.enumerate() {
             say!("{class:<5} {}", row(cells));
@@ -168,44 +130,11 @@ impl Arguments {
         }
         Ok(())
     }
-
-    /// Files are paired by name, at any depth.
-    fn pairs(&self) -> Result<Vec<(PathBuf, PathBuf)>> {
-        for path in [&self.reference, &self.estimate] {
-            path.metadata().with_context(|| path.display().to_string())?;
-        }
-        ensure!(self.reference.is_dir() == self.estimate.is_dir(), "give two files or two folders");
-        if !self.reference.is_dir() {
-            return Ok(vec![(self.reference.clone(), self.estimate.clone())]);
-        }
-        let (references, mut estimates) =
-            (by_name(&self.reference)?, HashMap::<_, _>::from_iter(by_name(&self.estimate)?));
-        let pair = |(name, reference): (String, PathBuf)| {
-            let estimate = estimates.remove(&name).with_context(|| {
-                format!("{}: {} has no estimate of that name", reference.display(), self.estimate.display())
-            })?;
-            Ok((reference, estimate))
-        };
-        let pairs = references.into_iter().map(pair).collect::<Result<_>>()?;
-        if !estimates.is_empty() {
-            note(format_args!(
-                "warning: {} estimate file(s) have no reference, and are not scored",
-                estimates.len()
-            ));
-        }
-        Ok(pairs)
-    }
 }
 
-fn by_name(folder: &Path) -> Result<Vec<(String, PathBuf)>> {
-    let mut files: Vec<_> = find_files(folder, &["csv"])?
-        .into_iter()
-        .map(|path| (path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase(), path))
-        .collect();
-    files.sort();
-    ensure!(!files.is_empty(), "{}: it has no .csv files", folder.display());
-    if let Some([(_, first), (_, second)]) = files.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-        bail!("{} and {} have the same name", first.display(), second.display());
-    }
-    Ok(files)
+fn with_context(mut overall: Value, metric: &str, per_class: Value) -> Value {
+    overall["metric"] = metric.into();
+    overall["threshold_deg"] = (HIT_DEG as u32).into();
+    overall["per_class"] = per_class;
+    overall
 }

@@ -1,19 +1,13 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
-use serde_json::json;
+use anyhow::Result;
 use soundward::{
-    Receiver,
-    io::{find_files, read_labels, write_labels, write_wav},
-    lab::{FolderSounds, Split},
-    sim::{SceneConfig, Simulator, Sounds, Span},
+    SetSimulation,
+    io::Shard,
+    sim::{SceneConfig, Span},
 };
 
-use crate::{
-    batch::{self, Shard, protect},
-    inputs,
-    test_data::SplitName,
-};
+use crate::{print::notify, test_data::SplitName, values};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("receiver").required(true), allow_negative_numbers = true)]
@@ -28,7 +22,7 @@ pub struct Arguments {
     #[arg(long, value_name = "DIR")]
     sounds: PathBuf,
     /// The data set's folder. Scenes that it has already are not made again
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_parser = values::output())]
     out: PathBuf,
     /// The number of scenes [default: 10, or one for each label file]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
@@ -79,68 +73,23 @@ fn span(text: &str) -> Result<Span, std::num::ParseFloatError> {
 
 impl Arguments {
     pub fn run(self) -> Result<()> {
-        let frames = self.seconds.map(|seconds| (seconds * 10.0).round() as usize);
-        ensure!(
-            frames.is_none_or(|frames| (1..=soundward::sim::MAX_SCENE_FRAMES).contains(&frames)),
-            "--seconds must be from 0.1 to 3600"
-        );
-        let receiver =
-            inputs::receiver(self.array.as_deref(), self.hrtf.as_deref())?.context("no receiver")?;
-        let array = if let Receiver::Array(array) = &receiver { Some(array) } else { None };
-        let sounds = FolderSounds::open(&self.sounds, &[], self.sample_rate)?;
-        let (classes, split) = (sounds.classes().join("\n") + "\n", Split::from(self.split));
-        let clips: Vec<_> = (0..sounds.classes().len()).map(|class| sounds.clips(class)).collect();
-        let mut simulator = Simulator::new(&receiver, sounds, self.config())?;
-        if let Some(folder) = &self.interferers {
-            simulator = simulator.with_interferers(FolderSounds::open(folder, &[], self.sample_rate)?)?;
-        }
-        let jobs = self.jobs(split)?;
-        let paths = |name: &Path| {
-            [("mic_dev", "wav"), ("metadata_dev", "csv")].map(|(part, extension)| {
-                self.out.join(part).join(split.folder()).join(name).with_extension(extension)
-            })
+        let simulation = SetSimulation {
+            config: self.config(),
+            array: self.array,
+            hrtf: self.hrtf,
+            sounds: self.sounds,
+            interferers: self.interferers,
+            labels: self.labels,
+            out: self.out,
+            split: self.split.into(),
+            scenes: self.scenes.map(u64::from),
+            seconds: self.seconds,
+            sample_rate_hz: self.sample_rate,
+            seed: self.seed,
+            shard: self.shard.unwrap_or_default(),
         };
-        jobs.iter().try_for_each(|(_, name, replayed)| protect(&paths(name)[1], replayed))?;
-        let file_name = |path: &Option<PathBuf>| {
-            path.as_ref().and_then(|path| Some(path.file_name()?.to_string_lossy().into_owned()))
-        };
-        let settings = json!({
-            "scenes": simulator.config(), "array": array, "head": file_name(&self.hrtf), "interferers": file_name(&self.interferers),
-            "sounds": file_name(&self.sounds.canonicalize().ok()), "clips": clips,
-            "labels": file_name(&self.labels), "frames": frames, "seed": self.seed, "sample_rate_hz": self.sample_rate,
-        });
-        let occupied = jobs.iter().flat_map(|(_, name, _)| paths(name)).any(|path| path.exists());
-        batch::record(
-            &self.out.join(format!("{}.json", split.folder())),
-            &format!("{settings:#}\n"),
-            occupied,
-        )?;
-        batch::record(&self.out.join("classes.txt"), &classes, self.out.join("classes.txt").exists())?;
-
-        batch::run(&self.shard.unwrap_or(Shard::WHOLE).of(jobs), |(index, name, replayed)| {
-            let [audio, labels] = paths(name);
-            if audio.exists() && labels.exists() {
-                return Ok(());
-            }
-            // Under one seed, training scenes are not those of another split.
-            let own_index = u64::from(split.fold()) << 32 | index;
-            let scene = match replayed {
-                None => simulator.scene(self.seed, own_index, frames.unwrap_or(600))?,
-                Some(path) => {
-                    let labels = read_labels(path)?;
-                    simulator
-                        .replay(
-                            self.seed,
-                            if split == Split::Train { own_index } else { *index },
-                            frames.unwrap_or(Simulator::frames_for(&labels)),
-                            &labels,
-                        )
-                        .with_context(|| path.display().to_string())?
-                }
-            };
-            write_wav(audio, &array.iter().try_fold(scene.audio, |audio, array| array.stream_of(audio))?)?;
-            Ok(write_labels(labels, &scene.labels)?)
-        })
+        simulation.run(&notify)?;
+        Ok(())
     }
 
     fn config(&self) -> SceneConfig {
@@ -155,28 +104,5 @@ impl Arguments {
             moving_share: self.moving,
             ..usual
         }
-    }
-
-    /// Each scene's index, its file name, and the labels that it replays.
-    fn jobs(&self, split: Split) -> Result<Vec<(u64, PathBuf, Option<PathBuf>)>> {
-        let Some(labels) = &self.labels else {
-            let name = |index: u64| format!("fold{}_room1_mix{:03}.csv", split.fold(), index + 1).into();
-            return Ok((0..self.scenes.unwrap_or(10).into())
-                .map(|index| (index, name(index), None))
-                .collect());
-        };
-        let files = find_files(labels, &["csv"])?;
-        ensure!(!files.is_empty(), "{}: it has no label files", labels.display());
-        let name = |path: &Path| {
-            path.strip_prefix(labels)
-                .ok()
-                .filter(|_| labels.is_dir())
-                .unwrap_or(path.file_name().unwrap_or_default().as_ref())
-                .to_owned()
-        };
-        Ok((0..self.scenes.map_or(u64::MAX, u64::from))
-            .zip(files)
-            .map(|(index, path)| (index, name(&path), Some(path)))
-            .collect())
     }
 }

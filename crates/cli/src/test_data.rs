@@ -1,14 +1,39 @@
 //! The recordings that `evaluate` and `reproduce` measure on.
 
-use anyhow::{Context, Result};
-use soundward::{
-    MicArray,
-    lab::{Dataset, FolderSounds, Recordings, Split},
-};
 use std::path::PathBuf;
 
-/// The rate of the TAU recordings, and so of their simulated stand-ins.
-pub const SAMPLE_RATE_HZ: u32 = 24_000;
+use anyhow::{Context, Result};
+use soundward::{
+    io::{Folds, Split},
+    lab::TestSet,
+};
+
+use crate::print::notify;
+
+/// For files named foldN_*.
+#[derive(clap::Args)]
+#[group(id = "folds", requires = "data")]
+pub struct FoldArguments {
+    /// The folds of the data set to train on; others that are not named are then left out [default: by their folders, or as the set has them]
+    #[arg(long, value_name = "N,N", value_delimiter = ',')]
+    train_folds: Vec<u32>,
+    /// Those to validate on
+    #[arg(long, value_name = "N,N", value_delimiter = ',', alias = "val-folds")]
+    validation_folds: Vec<u32>,
+    /// Those to test on
+    #[arg(long, value_name = "N,N", value_delimiter = ',')]
+    test_folds: Vec<u32>,
+}
+
+impl FoldArguments {
+    pub fn folds(&self) -> Folds {
+        Folds {
+            train: self.train_folds.clone(),
+            validation: self.validation_folds.clone(),
+            test: self.test_folds.clone(),
+        }
+    }
+}
 
 /// Recordings to measure on: real ones, or real labels with simulated audio.
 #[derive(clap::Args)]
@@ -22,48 +47,22 @@ pub struct TestData {
     /// Use only the first N recordings of a split
     #[arg(long, value_name = "N")]
     recordings: Option<usize>,
+    #[command(flatten)]
+    folds: FoldArguments,
 }
 
 impl TestData {
-    pub fn dataset(&self) -> Result<Dataset> {
-        Ok(Dataset::open(self.data.as_ref().context("name a data set with --data")?)?)
-    }
-
-    pub fn sounds(&self, split: Split) -> Result<Option<FolderSounds>> {
-        let name = match split {
-            Split::Train => "train",
-            Split::Validation => "validation",
-            Split::Test => "test",
-        };
-        Ok(self
-            .sounds
-            .as_ref()
-            .map(|folder| FolderSounds::open(folder.join(name), &[], SAMPLE_RATE_HZ))
-            .transpose()?)
-    }
-
-    pub fn recordings(&self, split: Split, array: &MicArray) -> Result<Recordings> {
-        let recordings = self.dataset()?.recordings(split)?.first(self.recordings.unwrap_or(usize::MAX));
-        Ok(match self.sounds(split)? {
-            Some(sounds) => recordings.simulated(array, sounds)?,
-            None => recordings,
-        })
+    pub fn open(&self) -> Result<TestSet> {
+        let set = TestSet::open(
+            self.data.as_ref().context("name a data set with --data")?,
+            &self.folds.folds(),
+            &notify,
+        )?;
+        Ok(TestSet { sounds: self.sounds.clone(), most_recordings: self.recordings, ..set })
     }
 }
 
-pub fn describe(recordings: &Recordings) -> String {
-    format!(
-        "{} {} recordings",
-        recordings.count(),
-        if recordings.is_simulated() { "simulated" } else { "stored" }
-    )
-}
-
-pub fn condition(snr_db: Option<f32>) -> String {
-    snr_db.map_or("clean".into(), |snr_db| format!("{snr_db} dB"))
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
 pub enum SplitName {
     Train,
     #[value(alias = "val")]

@@ -14,6 +14,14 @@ const POSITION_TOLERANCE_M: f32 = 1e-3;
 const SPEED_TOLERANCE: f32 = 0.05;
 
 /// Microphone positions, and the channels of a stream that carry them.
+///
+/// ```
+/// use soundward_core::{Ambiguity, MicArray};
+///
+/// let pair = MicArray::new(vec![[0.0, 0.05, 0.0], [0.0, -0.05, 0.0]])?;
+/// assert!(matches!(pair.ambiguity(), Ambiguity::Cone { .. }));
+/// # Ok::<(), soundward_core::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Fields", into = "Fields")]
 pub struct MicArray {
@@ -162,7 +170,8 @@ impl MicArray {
         if channels.len() != microphones || !channels.iter().enumerate().all(usable) {
             return Err(Error::ChannelMap { channels, microphones, stream_channels });
         }
-        (self.channels, self.stream_channels) = (channels, stream_channels);
+        self.channels = channels;
+        self.stream_channels = stream_channels;
         Ok(self)
     }
 
@@ -244,10 +253,9 @@ impl MicArray {
     }
 
     /// The frequency from which a phase difference can wrap: half a wave then spans the array.
+    /// Round a rigid sphere the path is longer, and the phase wraps sooner.
     pub fn wrapping_hz(&self) -> f32 {
-        // A rigid sphere lengthens the path. This factor gives the TAU tetrahedron SALSA's 2 kHz.
-        self.speed_of_sound_m_per_s
-            / (2.0 * self.aperture_m() * if self.sphere_radius_m.is_some() { 1.25 } else { 1.0 })
+        self.speed_of_sound_m_per_s / (2.0 * self.aperture_m())
     }
 
     /// What the layout cannot tell apart.

@@ -10,6 +10,12 @@ pub const SAMPLE_RATES_HZ: RangeInclusive<u32> = 1_000..=768_000;
 const MAX_MAGNITUDE: f32 = 4.3e9;
 
 /// Interleaved samples with their rate. Every sample is finite.
+///
+/// ```
+/// let audio = soundward_core::Audio::from_channels(&[[0.1, 0.2], [0.3, 0.4]], 16_000)?;
+/// assert_eq!(audio.samples(), [0.1, 0.3, 0.2, 0.4]);
+/// # Ok::<(), soundward_core::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Audio {
     samples: Vec<f32>,
@@ -112,6 +118,15 @@ pub fn check_format(channels: usize, sample_rate_hz: u32) -> Result<(), Error> {
         return Err(Error::SampleRate(sample_rate_hz));
     }
     Ok(())
+}
+
+/// Fails unless audio has at least the `needed` frames.
+pub fn check_length(frames: usize, needed: usize, sample_rate_hz: u32) -> Result<(), Error> {
+    if frames >= needed {
+        return Ok(());
+    }
+    let [found_s, needed_s] = [frames, needed].map(|frames| frames as f64 / f64::from(sample_rate_hz));
+    Err(Error::TooShort { found_s, needed_s })
 }
 
 /// Checks that an interleaved block holds whole frames of usable samples.

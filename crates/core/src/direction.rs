@@ -1,6 +1,24 @@
+use serde::{Deserialize, Serialize};
+
 /// A direction as seen from the receiver.
-#[derive(Clone, Copy, Debug, PartialEq)]
+///
+/// ```
+/// use soundward_core::Direction;
+///
+/// let source = Direction::from_degrees(60.0, 0.0);
+/// assert!((source.angle_to_deg(Direction::LEFT) - 30.0).abs() < 1e-3);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "[f32; 3]")]
 pub struct Direction([f32; 3]);
+
+impl TryFrom<[f32; 3]> for Direction {
+    type Error = &'static str;
+
+    fn try_from(vector: [f32; 3]) -> Result<Self, Self::Error> {
+        Self::from_vector(vector).ok_or("a direction needs a finite vector that is not zero")
+    }
+}
 
 impl Direction {
     /// Straight ahead.
@@ -66,7 +84,8 @@ impl Direction {
 
     /// The cross product with `vector`.
     pub fn cross(self, vector: [f32; 3]) -> [f32; 3] {
-        let ([x, y, z], [u, v, w]) = (self.0, vector);
+        let [x, y, z] = self.0;
+        let [u, v, w] = vector;
         [y * w - z * v, z * u - x * w, x * v - y * u]
     }
 
@@ -79,7 +98,8 @@ impl Direction {
     /// Turned about `axis`, anticlockwise as seen from its tip.
     pub fn rotated(self, axis: Self, angle_deg: f32) -> Self {
         let (sin, cos) = angle_deg.to_radians().sin_cos();
-        let (across, along) = (axis.cross(self.0), axis.dot(self.0) * (1.0 - cos));
+        let across = axis.cross(self.0);
+        let along = axis.dot(self.0) * (1.0 - cos);
         Self([0, 1, 2].map(|i| self.0[i] * cos + across[i] * sin + axis.0[i] * along))
     }
 }

@@ -1,6 +1,6 @@
 use crate::{MAX_CHANNELS, SAMPLE_RATES_HZ};
 
-/// Why audio, an array or a head was refused.
+/// Why audio, an array or a head was refused, or a [`Locator`](crate::Locator) stopped.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs)]
@@ -22,6 +22,20 @@ pub enum Error {
         "resampling {channels} channels from {from_hz} to {to_hz} Hz would take too much memory, as the rates share so few factors"
     )]
     Resampling { channels: usize, from_hz: u32, to_hz: u32 },
+    #[error("the audio is too short: {found_s:.3} s, where {needed_s:.3} s are needed")]
+    TooShort { found_s: f64, needed_s: f64 },
+    #[error("channel {0} (counting from 0) is dead: it is 50 dB under the loudest")]
+    DeadChannel(usize),
+    #[error("the {0} ear is dead: it is 50 dB under the other")]
+    DeadEar(&'static str),
+    #[error(
+        "the microphones' channels are identical, so they hold no direction: the device may be giving its processed signal in place of the raw ones"
+    )]
+    IdenticalChannels,
+    #[error("the head's orientations must come in the order of their times, and {0} s does not")]
+    OrientationTime(f64),
+    #[error("{0}")]
+    Inference(String),
     #[error("an array needs 2 to {MAX_CHANNELS} microphones, not {0}")]
     MicrophoneCount(usize),
     #[error(

@@ -1,12 +1,16 @@
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::Direction;
 
 /// Label frames per second, as in the DCASE data sets.
 pub const LABEL_RATE_HZ: usize = 10;
+/// An estimate this close to the truth, or closer, is a hit: in the scores, and for a confidence.
+pub const HIT_DEG: f32 = 20.0;
 
 /// Where one source truly is during one 100 ms frame.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Label {
     /// The frame, from 0.
     pub frame: usize,
@@ -22,7 +26,8 @@ impl Label {
     /// Each source's labels in the order of their frames. Rows of one frame that share a class and a
     /// track, as STARSS's do, are different sources.
     pub fn by_source(labels: &[Self]) -> Vec<Vec<Self>> {
-        let (mut repeats, mut sources) = (BTreeMap::new(), BTreeMap::<_, Vec<Self>>::new());
+        let mut repeats = BTreeMap::new();
+        let mut sources = BTreeMap::<_, Vec<Self>>::new();
         for label in labels {
             let repeat = *repeats
                 .entry((label.frame, label.class, label.track))
@@ -48,7 +53,7 @@ impl Label {
 }
 
 /// Where one source seems to be at one moment. What a method does not estimate is `None`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Estimate {
     /// The start of the time step. In `f64`, so that hours keep their milliseconds.
     pub time_s: f64,
@@ -82,7 +87,7 @@ impl Estimate {
 }
 
 /// One source over its whole life.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Track {
     /// The start of its first time step.
     pub start_s: f64,

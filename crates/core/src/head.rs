@@ -45,6 +45,16 @@ impl Head {
         self.sample_rate_hz
     }
 
+    /// Tells its measurements from another head's.
+    pub fn fingerprint(&self) -> crate::Fingerprint {
+        let vectors = Vec::from_iter(self.directions.iter().flat_map(|direction| direction.vector()));
+        crate::Fingerprinter::default()
+            .add(self.sample_rate_hz.to_le_bytes())
+            .add_values(&vectors)
+            .add_values(self.responses())
+            .finish()
+    }
+
     /// The elevations of the lowest and the highest measurement.
     pub fn elevation_range_deg(&self) -> [f32; 2] {
         let elevations = self.directions.iter().map(|direction| direction.elevation_deg());

@@ -37,7 +37,8 @@ impl Orientation {
     pub fn apply(self, vector: [f32; 3]) -> [f32; 3] {
         let [w, x, y, z] = self.quaternion;
         let cross = |[a, b, c]: [f32; 3]| [y * c - z * b, z * a - x * c, x * b - y * a];
-        let (once, twice) = (cross(vector), cross(cross(vector)));
+        let once = cross(vector);
+        let twice = cross(cross(vector));
         [0, 1, 2].map(|axis| vector[axis] + 2.0 * (w * once[axis] + twice[axis]))
     }
 

@@ -11,25 +11,23 @@ use soundward_nn::{
     check::{Comparison, disturb},
 };
 
-use crate::{
-    Error, Example, LossConfig, NetworkConfig, Targets,
-    train::{Batch, Learner},
-};
+use crate::{Error, Example, LossConfig, Network, NetworkConfig, Targets, train::Batch};
 
 const CLASSES: usize = 12;
 const FRAME_SHAPE: (usize, usize) = (7, 191);
 
 /// Training steps of the derivative paper's network on random SALSA-Lite features.
-pub struct Drill {
-    learner: Learner,
+#[derive(Debug)]
+pub struct StepBenchmark {
+    network: Network,
     trainer: Trainer,
     batch: Batch,
 }
 
-impl Drill {
+impl StepBenchmark {
     /// For `batch_size` chunks of `frames` 100 ms frames, an even number.
-    pub fn new(mut builder: Builder, width: usize, batch_size: usize, frames: usize) -> Result<Self, Error> {
-        let mut random = seeded(0, "drill", 0);
+    pub fn new(builder: Builder, width: usize, batch_size: usize, frames: usize) -> Result<Self, Error> {
+        let mut random = seeded(0, "benchmark", 0);
         let labels: Vec<_> = (0..frames)
             .map(|frame| Label {
                 frame,
@@ -46,21 +44,16 @@ impl Drill {
         };
         let batch =
             Batch::new(&(0..batch_size).map(example).collect::<Result<Vec<_>, Error>>()?, builder.device())?;
-        let learner = Learner::new(
-            &mut builder,
-            &NetworkConfig::paper(width, CLASSES),
-            FRAME_SHAPE,
-            &LossConfig::paper(),
-        )?;
+        let network = Network::new(&builder, &NetworkConfig::paper(width, CLASSES), FRAME_SHAPE)?;
         let parameters = builder.finish()?;
         disturb(parameters.live())?;
-        Ok(Self { learner, trainer: Trainer::new(parameters, Optimiser::Adam { weight_decay: 0.0 })?, batch })
+        Ok(Self { network, trainer: Trainer::new(parameters, Optimiser::Adam { weight_decay: 0.0 })?, batch })
     }
 
     /// Takes a step with Adam, and returns the loss.
     pub fn step(&mut self) -> Result<f32, Error> {
-        let mut pass = Pass::training(0);
-        let loss = self.learner.loss(&self.batch, &mut pass)?;
+        let mut pass = self.trainer.pass(0);
+        let loss = self.batch.loss(&self.network, &LossConfig::paper(), &mut pass)?;
         Ok(self.trainer.step(pass, &loss, 1e-5)?)
     }
 
@@ -78,8 +71,8 @@ impl Drill {
 
     fn gradients(&self) -> Result<Weights, Error> {
         let mut pass = Pass::training(0);
-        let loss = self.learner.loss(&self.batch, &mut pass)?;
-        let mut gradients = self.trainer.parameters().gradients(&pass.backward(&loss)?);
+        let loss = self.batch.loss(&self.network, &LossConfig::paper(), &mut pass)?;
+        let mut gradients = self.trainer.parameters().all_gradients(&pass.backward(&loss)?)?;
         gradients.insert("the loss".into(), loss.detach());
         Ok(gradients)
     }
@@ -88,7 +81,7 @@ impl Drill {
 /// Compares the whole network's gradients with the CPU's: each one in single precision, and all
 /// together in the precision that the device trains in.
 pub fn gradients(device: &Device, width: usize) -> Result<Vec<Comparison>, Error> {
-    let of = |builder| Drill::new(builder, width, 2, 20)?.gradients();
+    let of = |builder| StepBenchmark::new(builder, width, 2, 20)?.gradients();
     let joined = |builder| {
         let all = of(builder)?.values().map(Tensor::flatten_all).collect::<Result<Vec<_>, _>>()?;
         Ok::<_, Error>(Weights::from([("all gradients".into(), Tensor::cat(&all, 0)?)]))
@@ -99,4 +92,11 @@ pub fn gradients(device: &Device, width: usize) -> Result<Vec<Comparison>, Error
         })?,
         Comparison::of("the whole network's gradients, training precision", 0.3, device, joined)?,
     ])
+}
+
+#[test]
+fn every_case_runs_and_repeats_itself() {
+    for comparison in gradients(&Device::Cpu, 4).unwrap() {
+        assert!(comparison.passed(), "{comparison:?}");
+    }
 }

@@ -29,6 +29,31 @@ pub struct NetworkConfig {
     pub recurrent_dropout: f32,
     /// The dropout rate in the heads.
     pub head_dropout: f32,
+    /// What is done with the frequencies that the body leaves.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub frequency_pooling: FrequencyPooling,
+    /// Takes a class's activity from the length of its direction (ACCDOA), and ignores the activity head.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub activity_from_length: bool,
+}
+
+/// Pooling over frequency between the body and the GRU, as SALSA's `freq_pool` offers it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum FrequencyPooling {
+    /// None beyond the body's own averages.
+    #[default]
+    Mean,
+    /// Each channel's largest value.
+    Max,
+    /// Its mean plus its largest value.
+    MeanPlusMax,
+}
+
+/// Checkpoints are matched by this configuration's text, so a setting that is not used must not appear in it.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 impl NetworkConfig {
@@ -64,6 +89,8 @@ impl NetworkConfig {
             lookahead_frames: 0,
             recurrent_dropout: 0.3,
             head_dropout: 0.2,
+            frequency_pooling: FrequencyPooling::Mean,
+            activity_from_length: false,
         }
     }
 
@@ -98,7 +125,8 @@ impl NetworkConfig {
 
     /// Makes the network causal, with 100 ms of look-ahead.
     pub fn streaming(mut self) -> Self {
-        (self.body.causal, self.lookahead_frames) = (true, 1);
+        self.body.causal = true;
+        self.lookahead_frames = 1;
         self
     }
 

@@ -1,7 +1,7 @@
-use crate::Prediction;
+use crate::{Fuser, Fusion, Observation, Prediction};
 use serde::{Deserialize, Serialize};
-use soundward_core::{Direction, Estimate, Label};
-use soundward_track::{Fuser, Fusion, Observation, TrackIds};
+use soundward_core::{Direction, Estimate, LABEL_RATE_HZ, Label};
+use soundward_track::{IdRule, TrackIds};
 use std::collections::VecDeque;
 
 /// How a network's outputs become estimates.
@@ -42,12 +42,13 @@ impl Detector {
             fusers: vec![Fuser::new(detection.fusion); classes],
             waiting: VecDeque::new(),
             given: 0,
-            ids: TrackIds::default(),
+            ids: TrackIds::new(IdRule::Events, 1.0 / LABEL_RATE_HZ as f64),
         }
     }
 
     /// Takes whole frames, and appends the estimates that they complete.
     pub fn push(&mut self, predictions: &[Prediction], estimates: &mut Vec<Estimate>) {
+        let first = estimates.len();
         for (class, prediction) in (0..self.fusers.len()).cycle().zip(predictions) {
             self.waiting.push_back(prediction.probability);
             let active = prediction.probability >= self.detection.threshold.max(Self::MIN_ACTIVE);
@@ -56,14 +57,17 @@ impl Detector {
                 self.give(position, estimates);
             }
         }
+        self.ids.assign(&mut estimates[first..]);
     }
 
     /// Appends the last estimates, and resets.
     pub fn finish(&mut self, estimates: &mut Vec<Estimate>) {
         let classes = self.fusers.len();
+        let first = estimates.len();
         while let Some(position) = self.fusers.get_mut(self.given % classes.max(1)).and_then(Fuser::drain) {
             self.give(position, estimates);
         }
+        self.ids.assign(&mut estimates[first..]);
         *self = Self::new(classes, self.detection);
     }
 
@@ -73,12 +77,7 @@ impl Detector {
         let confidence =
             self.waiting.pop_front().filter(|&probability| probability >= self.detection.threshold);
         if let (Some(_), Some(direction)) = (confidence, Direction::from_vector(position)) {
-            estimates.push(
-                self.ids.assign(Estimate {
-                    confidence,
-                    ..Label { frame, class, track: 0, direction }.estimate()
-                }),
-            );
+            estimates.push(Estimate { confidence, ..Label { frame, class, track: 0, direction }.estimate() });
         }
     }
 }

@@ -1,4 +1,4 @@
-use soundward_nn::{Builder, Linear, Pass, Result, candle::Tensor};
+use soundward_nn::{Linear, Pass, Result, candle::Tensor, candle_nn::VarBuilder};
 
 /// Two linear layers with a ReLU between, and dropout before each.
 #[derive(Clone)]
@@ -10,14 +10,14 @@ pub(crate) struct OutputHead {
 
 impl OutputHead {
     pub fn new(
-        builder: &mut Builder,
+        weights: &VarBuilder,
         name: &str,
         [inputs, hidden, outputs]: [usize; 3],
         dropout: f32,
     ) -> Result<Self> {
         Ok(Self {
-            hidden: Linear::new(builder, &format!("head.{name}.hidden"), inputs, hidden)?.with_relu(),
-            output: Linear::new(builder, &format!("head.{name}.output"), hidden, outputs)?,
+            hidden: Linear::new(weights, &format!("head.{name}.hidden"), inputs, hidden)?.with_relu(),
+            output: Linear::new(weights, &format!("head.{name}.output"), hidden, outputs)?,
             dropout,
         })
     }

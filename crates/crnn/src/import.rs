@@ -3,45 +3,59 @@
 use soundward_core::MicArray;
 use soundward_nn::{Weights, candle::Tensor};
 use soundward_salsa::{self as salsa, Scaler};
-use soundward_track::Fusion;
 
-use crate::{Blueprint, Detection, Error, Input, Model, NetworkConfig};
+use crate::{Blueprint, Detection, Error, FrequencyPooling, Fusion, Input, Model, NetworkConfig};
 
 const FIRST_KERNEL: &str = "encoder.conv_block1.conv1.weight";
 
-impl Model {
-    /// From the tensors of a SALSA checkpoint, and the features and scaler that it was trained with.
-    /// Without `classes`, they are named by their index.
-    pub fn import(
-        state: &Weights,
-        features: salsa::Config,
-        scaler: Scaler,
-        array: MicArray,
-        classes: Option<Vec<String>>,
-    ) -> Result<Self, Error> {
-        let size = |name: &str| Ok::<_, Error>(get(state, name)?.dim(0)?);
-        let microphones = get(state, FIRST_KERNEL)?.dim(1)?.div_ceil(2);
-        if microphones != features.microphones {
-            return Err(Error::Settings(format!(
-                "the weights are for {microphones} microphones, but the features have {}",
-                features.microphones
-            )));
-        }
-        let network = NetworkConfig {
-            recurrent: vec![size("decoder.gru.weight_hh_l0")? / 3; 2],
-            head_width: size("decoder.event_fc_1.weight")?,
-            ..NetworkConfig::salsa(size(FIRST_KERNEL)?, size("decoder.event_fc_2.weight")?)
-        };
-        let blueprint = Blueprint {
-            input: Input::Salsa(features, scaler),
-            classes: classes.unwrap_or_else(|| (0..network.classes).map(|class| class.to_string()).collect()),
-            network,
-            array,
-            detection: Detection::with_fusion(Fusion::None),
-            trained_on: "imported from SALSA weights".into(),
-        };
-        Self::new(blueprint, translate_salsa_weights(state)?)
+/// The settings of SALSA's that change the result, but no tensor's shape. The default is the published model's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct SalsaVariant {
+    /// Its `freq_pool`.
+    pub frequency_pooling: FrequencyPooling,
+    /// Whether its `output_format` is `accdoa`.
+    pub is_accdoa: bool,
+}
+
+/// Makes a model of the tensors of a SALSA checkpoint, and the features and scaler that it was trained with.
+/// Without `classes`, they are named by their index.
+pub fn import_salsa(
+    state: &Weights,
+    variant: SalsaVariant,
+    features: salsa::Config,
+    scaler: Scaler,
+    array: MicArray,
+    classes: Option<Vec<String>>,
+) -> Result<Model, Error> {
+    let size = |name: &str| Ok::<_, Error>(get(state, name)?.dim(0)?);
+    let microphones = get(state, FIRST_KERNEL)?.dim(1)?.div_ceil(2);
+    if microphones != features.microphones {
+        return Err(Error::Settings(format!(
+            "the weights are for {microphones} microphones, but the features have {}",
+            features.microphones
+        )));
     }
+    let mut network = NetworkConfig {
+        recurrent: vec![size("decoder.gru.weight_hh_l0")? / 3; 2],
+        head_width: size("decoder.event_fc_1.weight")?,
+        frequency_pooling: variant.frequency_pooling,
+        activity_from_length: variant.is_accdoa,
+        ..NetworkConfig::salsa(size(FIRST_KERNEL)?, size("decoder.event_fc_2.weight")?)
+    };
+    if let Some(last) =
+        network.body.stages.last_mut().filter(|_| variant.frequency_pooling != FrequencyPooling::Mean)
+    {
+        last.frequency_pool = 1;
+    }
+    let blueprint = Blueprint {
+        input: Input::Salsa(features, scaler),
+        classes: classes.unwrap_or_else(|| (0..network.classes).map(|class| class.to_string()).collect()),
+        network,
+        array,
+        detection: Detection::with_fusion(Fusion::None),
+        trained_on: "imported from SALSA weights".into(),
+    };
+    Model::new(blueprint, translate_salsa_weights(state)?)
 }
 
 /// Renames and transposes SALSA's tensors into those of [`NetworkConfig::salsa`].

@@ -4,6 +4,7 @@ mod augment;
 pub mod check;
 mod config;
 mod detector;
+mod fusion;
 mod head;
 mod import;
 mod input;
@@ -17,23 +18,23 @@ mod targets;
 mod train;
 
 pub use augment::augment;
-pub use config::NetworkConfig;
+pub use config::{FrequencyPooling, NetworkConfig};
 pub use detector::{Detection, Detector};
-pub use import::translate_salsa_weights;
+pub use fusion::{Fuser, Fusion, Kalman, Observation};
+pub use import::{SalsaVariant, import_salsa, translate_salsa_weights};
 pub use input::{Bands, BandsConfig, Input};
 pub use locator::EventLocator;
 pub use loss::{Distance, LossConfig};
 pub use masked::MasksConfig;
-pub use model::{Blueprint, Model};
+pub use model::{Blueprint, Crnn, Model};
 pub use ndarray;
 pub use network::{Network, Outputs};
 pub use predictor::{Prediction, Predictor};
-pub use soundward_core::{Audio, Estimate, MicArray};
-pub use soundward_track::{Fusion, Kalman, Locator, Observation};
+pub use soundward_core::{Audio, Estimate, Locator, MicArray};
 pub use targets::Targets;
-pub use train::{Example, Examples, Recipe, train};
+pub use train::{Example, Recipe, train};
 
-/// Why a model could not be built, trained or run.
+/// Why a model could not be built or trained.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs)]
@@ -52,16 +53,8 @@ pub enum Error {
     Class { class: usize, classes: usize },
     #[error("the features are for {features} microphones, but the array has {array}")]
     Microphones { features: usize, array: usize },
-    #[error(
-        "the model is for microphones at {model:?} m, not at {array:?} m: `soundward train crnn` makes one for any array"
-    )]
+    #[error("the model is for microphones at {model:?} m, not at {array:?} m: train one for this array")]
     OtherArray { model: Vec<[f32; 3]>, array: Vec<[f32; 3]> },
-    #[error("the audio is too short: {seconds:.3} s, where the network needs {needed:.3} s")]
-    TooShort { seconds: f64, needed: f64 },
-    #[error("the network's output is not finite: its weights are unusable")]
-    NotFinite,
-    #[error(transparent)]
-    Examples(Box<dyn std::error::Error + Send + Sync>),
 }
 
 impl From<soundward_nn::candle::Error> for Error {

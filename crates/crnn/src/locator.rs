@@ -1,9 +1,11 @@
-use soundward_core::{Estimate, LABEL_RATE_HZ};
-use soundward_track::Locator;
+use soundward_core::{Audio, Error, Estimate, LABEL_RATE_HZ, Locator};
+use soundward_dsp::locate_clip;
+use soundward_nn::Architecture;
 
-use crate::{Detection, Detector, Error, Predictor};
+use crate::{Detection, Detector, Predictor};
 
 /// Detects and locates a model's classes in a stream.
+#[derive(Debug)]
 pub struct EventLocator {
     predictor: Predictor,
     detector: Detector,
@@ -16,8 +18,6 @@ impl EventLocator {
 }
 
 impl Locator for EventLocator {
-    type Error = Error;
-
     fn channels(&self) -> usize {
         self.predictor.model.blueprint().array.stream_channels()
     }
@@ -46,11 +46,15 @@ impl Locator for EventLocator {
         let outcome = self.predictor.finish(&mut predictions);
         self.detector.push(&predictions, estimates);
         self.detector.finish(estimates);
-        outcome
+        Ok(outcome?)
     }
 
     fn reset(&mut self) {
         self.predictor.reset();
         self.detector.finish(&mut Vec::new());
+    }
+
+    fn locate(&mut self, audio: &Audio) -> Result<Vec<Estimate>, Error> {
+        locate_clip(self, audio)
     }
 }

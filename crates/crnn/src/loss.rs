@@ -1,10 +1,14 @@
 use serde::{Deserialize, Serialize};
-use soundward_nn::{
-    Builder, Init,
-    candle::{Result, Tensor},
-};
+use soundward_nn::candle::{Result, Tensor};
 
-use crate::{Error, NetworkConfig, Outputs};
+use crate::{NetworkConfig, Outputs};
+
+/// The weight of the predicted errors' own loss, which trains only their head.
+const SPREAD_WEIGHT: f64 = 0.1;
+/// Keeps the gradient of a length finite at zero.
+const LEAST_SQUARED_LENGTH: f64 = 1e-6;
+/// An error counts as at most the exponential of this, times its predicted size.
+const MAX_LOG_RATIO: f64 = 10.0;
 
 /// How an error vector is measured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,20 +31,12 @@ pub struct LossConfig {
     pub activity_weight: f32,
     /// The weights of the direction and its two derivatives.
     pub motion_weights: [f32; 3],
-    /// Learns a further factor `exp(-s)` for each weight, at a price of `s` times the weight
-    /// (Kendall, Gal and Cipolla).
-    pub learn_weights: bool,
 }
 
 impl LossConfig {
     /// Equations 4 and 5 of the derivative paper, and the activity head beside them.
     pub fn paper() -> Self {
-        Self {
-            distance: Distance::Squared,
-            activity_weight: 0.3,
-            motion_weights: [0.5; 3],
-            learn_weights: false,
-        }
+        Self { distance: Distance::Squared, activity_weight: 0.3, motion_weights: [0.5; 3] }
     }
 
     /// SALSA's loss.
@@ -50,46 +46,19 @@ impl LossConfig {
 
     /// The built-in model's loss.
     pub fn compact() -> Self {
-        Self {
-            distance: Distance::Length,
-            activity_weight: 3.0,
-            motion_weights: [1.0, 0.3, 0.1],
-            learn_weights: false,
-        }
-    }
-}
-
-pub(crate) struct Loss {
-    config: LossConfig,
-    log_scales: Option<Tensor>,
-}
-
-impl Loss {
-    /// The name of the learned weights, which are no part of a model.
-    pub const TENSOR: &str = "loss.log_scales";
-
-    pub fn new(builder: &mut Builder, config: &LossConfig) -> std::result::Result<Self, Error> {
-        let log_scales = config
-            .learn_weights
-            .then(|| builder.parameter(Self::TENSOR, &[4], Init::Constant(0.0)))
-            .transpose()?;
-        Ok(Self { config: config.clone(), log_scales })
-    }
-
-    /// Without the learned factors, so that values compare over a run.
-    pub fn fixed(&self) -> Self {
-        Self { config: self.config.clone(), log_scales: None }
+        Self { distance: Distance::Length, activity_weight: 3.0, motion_weights: [1.0, 0.3, 0.1] }
     }
 
     /// `active` is batch × frames × classes, and `motion` batch × frames × orders × axes × classes.
-    pub fn of(
+    pub(crate) fn of(
         &self,
         network: &NetworkConfig,
         outputs: &Outputs,
         active: &Tensor,
         motion: &Tensor,
     ) -> Result<Tensor> {
-        let ((batch, frames, classes), delay) = (active.dims3()?, network.lookahead_frames);
+        let (batch, frames, classes) = active.dims3()?;
+        let delay = network.lookahead_frames;
         let kept = frames.saturating_sub(delay);
         // Repeats each step up to the labels' rate, and lines it up with the frame that it is about.
         let align = |steps: &Tensor| {
@@ -111,40 +80,29 @@ impl Loss {
         // Written with the constant max(z, 0), whose own gradient cancels.
         let peak = logits.detach().relu()?;
         let softplus = (((&logits - &peak)?.exp()? + peak.neg()?.exp()?)?.log()? + peak)?;
-        let mut total =
-            self.weigh(0, self.config.activity_weight, (softplus - (&logits * &active)?)?.mean_all()?)?;
+        let cross_entropy = (softplus - (&logits * &active)?)?.mean_all()?;
+        let mut total = (cross_entropy * f64::from(self.activity_weight))?;
 
         for (order, output) in outputs.motion.iter().enumerate() {
             let gain = if order == 0 { 1.0 } else { f64::from(network.derivative_gain) };
             let target = (motion.narrow(1, 0, kept)?.narrow(2, order, 1)?.squeeze(2)? * gain)?;
             let error = (align(output)?.reshape((batch, kept, 3, classes))? - target)?;
-            let length = (error.sqr()?.sum(2)? + 1e-6)?.sqrt()?;
-            let distance = match self.config.distance {
+            let length = (error.sqr()?.sum(2)? + LEAST_SQUARED_LENGTH)?.sqrt()?;
+            let distance = match self.distance {
                 Distance::Squared => error.sqr()?.sum(2)?,
                 Distance::Absolute => error.abs()?.sum(2)?,
                 Distance::Length => length.clone(),
             };
-            total = (total
-                + self.weigh(
-                    1 + order,
-                    self.config.motion_weights[order],
-                    (distance * &share)?.sum_all()?,
-                )?)?;
+            total = (total + ((distance * &share)?.sum_all()? * f64::from(self.motion_weights[order]))?)?;
             if let Some(log_spreads) = outputs.log_spreads.as_ref().filter(|_| order < 2) {
-                // The likelihood of an exponential error, less its least value. It trains only its own head.
-                let surprise = (length.detach().log()?
-                    - align(log_spreads)?.narrow(2, order * classes, classes)?)?
-                .minimum(10.0)?;
-                total = (total + (((((surprise.exp()? - surprise)? - 1.0)? * &share)?.sum_all()?) * 0.1)?)?;
+                // The negative log likelihood of an exponentially distributed error, less its least value.
+                let log_spread = align(log_spreads)?.narrow(2, order * classes, classes)?;
+                let log_ratio = (length.detach().log()? - log_spread)?.minimum(MAX_LOG_RATIO)?;
+                let deviance = ((log_ratio.exp()? - log_ratio)? - 1.0)?;
+                total = (total + ((deviance * &share)?.sum_all()? * SPREAD_WEIGHT)?)?;
             }
         }
         Ok(total)
-    }
-
-    fn weigh(&self, index: usize, weight: f32, term: Tensor) -> Result<Tensor> {
-        let Some(log_scales) = &self.log_scales else { return term * f64::from(weight) };
-        let log_scale = log_scales.get(index)?;
-        ((term * log_scale.neg()?.exp()?)? + log_scale)? * f64::from(weight)
     }
 }
 
@@ -164,11 +122,7 @@ mod tests {
         };
         let motion = Tensor::zeros((1, 2, 3, 3, 1), DType::F32, &Device::Cpu).unwrap();
         let active = row(&active).reshape((1, 2, 1)).unwrap();
-        Loss { config, log_scales: None }
-            .of(&NetworkConfig::paper(1, 1), &outputs, &active, &motion)
-            .unwrap()
-            .to_scalar()
-            .unwrap()
+        config.of(&NetworkConfig::paper(1, 1), &outputs, &active, &motion).unwrap().to_scalar().unwrap()
     }
 
     #[test]
@@ -176,6 +130,26 @@ mod tests {
         let activity = 0.3 * 2f32.ln();
         assert!((loss(LossConfig::paper(), [1.0, 0.0]) - (activity + 0.5 * 0.25 + 0.5 * 0.01)).abs() < 1e-6);
         assert!((loss(LossConfig::salsa(), [1.0, 1.0]) - (activity + 0.7 * 0.7 + 0.7 * 0.1)).abs() < 1e-6);
+    }
+
+    #[test]
+    fn the_default_loss_has_its_worked_value() {
+        let row = |values: &[f32]| Tensor::new(values, &Device::Cpu).unwrap().reshape((1, 1, ())).unwrap();
+        let outputs = Outputs {
+            activity: row(&[3f32.ln()]),
+            motion: vec![row(&[0.7, 0.4, 0.0]), row(&[0.0, 0.3, 0.0]), row(&[0.0, 0.0, 0.2])],
+            log_spreads: Some(row(&[0.25f32.ln(), 0.2f32.ln()])),
+        };
+        // The source is in front, and moves left by 0.01 a frame, which the head gives ten times over.
+        let motion = row(&[1.0, 0.0, 0.0, 0.0, 0.01, 0.0, 0.0, 0.0, 0.0]).reshape((1, 1, 3, 3, 1)).unwrap();
+        let loss =
+            LossConfig::compact().of(&NetworkConfig::compact(1, 1), &outputs, &row(&[1.0]), &motion).unwrap();
+
+        let activity = 3.0 * -(0.75f32.ln());
+        let lengths = 0.5 + 0.3 * 0.2 + 0.1 * 0.2;
+        // The direction errs by twice its predicted size, and the derivative by just its own.
+        let spreads = 0.1 * (2.0 - 2f32.ln() - 1.0);
+        assert!((loss.to_scalar::<f32>().unwrap() - (activity + lengths + spreads)).abs() < 1e-5, "{loss}");
     }
 
     #[test]

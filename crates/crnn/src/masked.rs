@@ -1,7 +1,8 @@
 use serde::{Deserialize, Serialize};
 use soundward_nn::{
-    Builder, Gru, GruState, Init, Linear, Pass,
+    Gru, GruState, Linear, Pass,
     candle::{D, Tensor},
+    candle_nn::{VarBuilder, init::ZERO},
 };
 
 use crate::{Error, NetworkConfig, Outputs, head::OutputHead};
@@ -40,7 +41,7 @@ pub(crate) struct MaskedHeads {
 
 impl MaskedHeads {
     pub fn new(
-        builder: &mut Builder,
+        weights: &VarBuilder,
         network: &NetworkConfig,
         config: &MasksConfig,
         inputs: usize,
@@ -55,44 +56,40 @@ impl MaskedHeads {
                 "masks of {bands} bands on {channels} channels, {width} wide, do not suit features of {all_channels} channels and {bins} bins"
             )));
         }
-        let (hidden, followed) = (network.head_width, if network.body.causal { width } else { 2 * width });
+        let hidden = network.head_width;
+        let followed = if network.body.causal { width } else { 2 * width };
         let share = |index: usize| f32::from(index / bands / (bins / bands) == index % bands) / bins as f32;
         Ok(Self {
-            hidden: Linear::new(builder, "head.masks.hidden", inputs, hidden)?.with_relu(),
-            masks: Linear::with_init(
-                builder,
-                "head.masks.output",
-                [hidden, network.classes * bands],
-                Init::Constant(0.0),
-            )?,
+            hidden: Linear::new(weights, "head.masks.hidden", inputs, hidden)?.with_relu(),
+            masks: Linear::with_init(weights, "head.masks.output", [hidden, network.classes * bands], ZERO)?,
             free: Linear::with_init(
-                builder,
+                weights,
                 "head.masks.free",
                 [hidden, network.classes * FREE_VALUES],
-                Init::Constant(0.0),
+                ZERO,
             )?,
             follower: Gru::new(
-                builder,
+                weights,
                 "head.follower",
                 &[2 * channels + FREE_VALUES + 1, width],
                 !network.body.causal,
                 0.0,
             )?,
             motion: OutputHead::new(
-                builder,
+                weights,
                 "motion",
                 [followed, width, 3 * (1 + network.derivatives)],
                 0.0,
             )?,
-            spreads: OutputHead::new(builder, "spreads", [followed, 16, 2], 0.0)?,
-            merge: Tensor::from_iter((0..bins * bands).map(share), builder.device())?
+            spreads: OutputHead::new(weights, "spreads", [followed, 16, 2], 0.0)?,
+            merge: Tensor::from_iter((0..bins * bands).map(share), weights.device())?
                 .reshape((bins, bands))?,
             channels,
         })
     }
 
     /// The spatial channels, summed over each whole step: batch × steps × channels × bands.
-    pub fn pool(&self, features: &Tensor, stride: usize) -> Result<Tensor, Error> {
+    pub fn pool(&self, features: &Tensor, stride: usize) -> soundward_nn::Result<Tensor> {
         let (batch, rows, channels, bins) = features.dims4()?;
         let steps = features.narrow(1, 0, rows / stride * stride)?.reshape((
             batch * (rows / stride),
@@ -121,8 +118,9 @@ impl MaskedHeads {
         activity: Tensor,
         state: &mut GruState,
         pass: &mut Pass,
-    ) -> Result<Outputs, Error> {
-        let ((batch, steps, channels, bands), classes) = (spatial.dims4()?, activity.dim(2)?);
+    ) -> soundward_nn::Result<Outputs> {
+        let (batch, steps, channels, bands) = spatial.dims4()?;
+        let classes = activity.dim(2)?;
         let hidden = self.hidden.forward(context, pass)?;
         let spatial = spatial.reshape((batch * steps, channels, bands))?;
         let everything =

@@ -1,11 +1,9 @@
-use std::path::Path;
-
 use serde::{Deserialize, Serialize};
 use soundward_core::{LABEL_RATE_HZ, MicArray};
-use soundward_nn::{Builder, ModelFile, Processor, Weights, candle::Device};
+use soundward_nn::{Architecture, Stored, Weights, candle::Device, candle_nn::VarBuilder};
 
 use crate::{
-    Detection, Error, EventLocator, Input, Network, NetworkConfig, Predictor,
+    Detection, Error, EventLocator, Fusion, Input, Network, NetworkConfig, Predictor,
     input::{InputStream, StoredInput},
 };
 
@@ -31,7 +29,8 @@ impl Blueprint {
     pub fn validate(&self) -> Result<(), Error> {
         self.network.validate()?;
         self.input.stream()?;
-        let (features, array) = (self.input.microphones(), self.array.positions_m().len());
+        let features = self.input.microphones();
+        let array = self.array.positions_m().len();
         if features != array {
             return Err(Error::Microphones { features, array });
         }
@@ -55,14 +54,39 @@ impl Blueprint {
         self.step_length() * LABEL_RATE_HZ / self.input.sample_rate_hz() as usize
     }
 
+    /// The weights of `model` that this one can start from. It also notes that model's data. The body must
+    /// match; the GRU and the heads are left out where they cannot.
+    pub fn start_from(&mut self, model: &Model) -> Result<Weights, Error> {
+        let old = model.blueprint();
+        if old.input.frame_shape() != self.input.frame_shape()
+            || old.network.body.stages != self.network.body.stages
+        {
+            return Err(Error::Settings("the two networks have different features or convolutions".into()));
+        }
+        let same_gru = old.network.body.causal == self.network.body.causal
+            && old.network.recurrent == self.network.recurrent;
+        let same_heads =
+            same_gru && old.network.head_width == self.network.head_width && old.classes == self.classes;
+        let same_derivatives = old.network.derivatives == self.network.derivatives;
+        let mut weights = model.weights().clone();
+        weights.retain(|name, _| {
+            same_heads || name.starts_with("body.") || (same_gru && name.starts_with("gru."))
+        });
+        weights.retain(|name, _| same_derivatives || !name.starts_with("head.motion.output"));
+        if self.trained_on != old.trained_on {
+            self.trained_on += &format!("; starting from a model trained on {}", old.trained_on);
+        }
+        Ok(weights)
+    }
+
     fn step_length(&self) -> usize {
         self.input.hop() * self.network.body.time_stride()
     }
 }
 
 /// How a model file describes a [`Blueprint`].
-#[derive(Serialize, Deserialize)]
-struct Description {
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Description {
     input: StoredInput,
     network: NetworkConfig,
     array: MicArray,
@@ -71,110 +95,101 @@ struct Description {
     trained_on: String,
 }
 
-/// A trained network with everything that it needs to run.
+impl Stored for Blueprint {
+    type Description = Description;
+
+    fn store(&self, weights: &mut Weights) -> soundward_nn::Result<Description> {
+        let Self { input, network, array, classes, detection, trained_on } = self.clone();
+        Ok(Description { input: input.store(weights)?, network, array, classes, detection, trained_on })
+    }
+
+    fn restore(description: Description, weights: &mut Weights) -> soundward_nn::Result<Self> {
+        let Description { input, network, array, classes, detection, trained_on } = description;
+        let input = Input::restore(input, weights)
+            .map_err(|error| soundward_nn::Error::Settings(error.to_string()))?;
+        Ok(Self { input, network, array, classes, detection, trained_on })
+    }
+}
+
+/// A trained [`Crnn`]. [`Model::built_in`] is `events`: twelve classes of sound, for the TAU tetrahedron.
+pub type Model = soundward_nn::Model<Crnn>;
+
+/// A [`Network`] with its features and its array.
+///
+/// ```
+/// use soundward_crnn::{Audio, Locator, Model};
+///
+/// let mut locator = Model::built_in()?.locator(); // a `Model` derefs to its `Crnn`
+/// let silence = Audio::new(vec![0.0; 4 * 16_000], 4, 16_000)?;
+/// assert!(locator.locate(&silence)?.is_empty());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
-pub struct Model {
+pub struct Crnn {
     blueprint: Blueprint,
-    weights: Weights,
     pub(crate) network: Network,
     pub(crate) features: InputStream,
     pub(crate) device: Device,
 }
 
-impl Model {
-    /// The kind of model file that this is stored as.
-    pub const KIND: &str = "crnn";
+soundward_core::brief_debug!(Crnn, network);
 
-    /// Joins a blueprint with weights that fit it exactly.
-    pub fn new(blueprint: Blueprint, weights: Weights) -> Result<Self, Error> {
-        Self::build(blueprint, weights, Device::Cpu)
+impl Architecture for Crnn {
+    type Blueprint = Blueprint;
+    type Error = Error;
+
+    const KIND: &str = "crnn";
+    const BUILT_IN: &str = "events";
+
+    fn built_in_file() -> &'static [u8] {
+        include_bytes!("../models/events.safetensors")
     }
 
-    fn build(blueprint: Blueprint, weights: Weights, device: Device) -> Result<Self, Error> {
+    fn build(blueprint: Blueprint, weights: &VarBuilder) -> Result<Self, Error> {
         blueprint.validate()?;
-        let mut builder = Builder::loading(weights.clone(), device.clone());
-        let network = Network::new(&mut builder, &blueprint.network, blueprint.input.frame_shape())?;
-        builder.finish()?;
-        Ok(Self { features: blueprint.input.stream()?, blueprint, weights, network, device })
+        Ok(Self {
+            network: Network::new(weights, &blueprint.network, blueprint.input.frame_shape())?,
+            features: blueprint.input.stream()?,
+            device: weights.device().clone(),
+            blueprint,
+        })
     }
 
-    /// The built-in model, `events`: twelve classes of sound, for the TAU tetrahedron.
-    pub fn built_in() -> Result<Self, Error> {
-        Self::from_file(ModelFile::from_bytes("events", include_bytes!("../models/events.safetensors"))?)
+    fn blueprint(&self) -> &Blueprint {
+        &self.blueprint
     }
+}
 
-    /// Reads a model file.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::from_file(ModelFile::load(path.as_ref())?)
-    }
-
-    /// From a model file that has been read.
-    pub fn from_file(file: ModelFile) -> Result<Self, Error> {
-        let (Description { input, network, array, classes, detection, trained_on }, mut weights) =
-            file.into_parts(Self::KIND)?;
-        let input = Input::restore(input, &mut weights)?;
-        Self::new(Blueprint { input, network, array, classes, detection, trained_on }, weights)
-    }
-
-    /// Writes a model file atomically.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
-        let (Blueprint { input, network, array, classes, detection, trained_on }, mut weights) =
-            (self.blueprint.clone(), self.weights.clone());
-        let description =
-            Description { input: input.store(&mut weights)?, network, array, classes, detection, trained_on };
-        Ok(ModelFile::save(path.as_ref(), Self::KIND, &description, &weights)?)
-    }
-
-    /// The same model on another processor.
-    pub fn on(self, processor: Processor) -> Result<Self, Error> {
-        Self::build(self.blueprint, self.weights, processor.device()?)
-    }
-
-    /// The same model for the same microphones in another stream. Any other array is refused.
-    pub fn for_array(mut self, array: &MicArray) -> Result<Self, Error> {
+impl Crnn {
+    /// The same for the same microphones in another stream. Any other array is refused.
+    pub fn for_array(&self, array: &MicArray) -> Result<Self, Error> {
         if !array.same_geometry(&self.blueprint.array) {
             return Err(Error::OtherArray {
                 model: self.blueprint.array.positions_m().into(),
                 array: array.positions_m().into(),
             });
         }
-        self.blueprint.array = array.clone();
-        Ok(self)
+        let mut other = self.clone();
+        other.blueprint.array = array.clone();
+        Ok(other)
     }
 
-    /// The weights that another model can start from, which also notes this one's data in its
-    /// blueprint. The body must match; the GRU and the heads are left out where they cannot.
-    pub fn start_for(&self, other: &mut Blueprint) -> Result<Weights, Error> {
-        let (ours, theirs) = (&self.blueprint.network, &other.network);
-        if self.blueprint.input.frame_shape() != other.input.frame_shape()
-            || ours.body.stages != theirs.body.stages
+    /// The layers.
+    pub fn network(&self) -> &Network {
+        &self.network
+    }
+
+    /// Its own detection settings, with another threshold or fusion.
+    pub fn detection_with(&self, threshold: Option<f32>, fusion: Option<Fusion>) -> Result<Detection, Error> {
+        if matches!(fusion, Some(Fusion::Paper | Fusion::PaperLiteral))
+            && self.blueprint.network.derivatives == 0
         {
-            return Err(Error::Settings("the two networks have different features or convolutions".into()));
+            return Err(Error::Settings(
+                "that fusion needs a derivative head, and this model has none".into(),
+            ));
         }
-        let same_gru = (ours.body.causal, &ours.recurrent) == (theirs.body.causal, &theirs.recurrent);
-        let same_heads =
-            same_gru && (ours.head_width, &self.blueprint.classes) == (theirs.head_width, &other.classes);
-        let mut weights = self.weights.clone();
-        weights.retain(|name, _| {
-            same_heads || name.starts_with("body.") || (same_gru && name.starts_with("gru."))
-        });
-        weights.retain(|name, _| {
-            ours.derivatives == theirs.derivatives || !name.starts_with("head.motion.output")
-        });
-        if other.trained_on != self.blueprint.trained_on {
-            other.trained_on += &format!("; starting from a model trained on {}", self.blueprint.trained_on);
-        }
-        Ok(weights)
-    }
-
-    /// Its settings.
-    pub fn blueprint(&self) -> &Blueprint {
-        &self.blueprint
-    }
-
-    /// The network's tensors.
-    pub fn weights(&self) -> &Weights {
-        &self.weights
+        let own = self.detection();
+        Ok(Detection { threshold: threshold.unwrap_or(own.threshold), fusion: fusion.unwrap_or(own.fusion) })
     }
 
     /// The detection settings that suit it.

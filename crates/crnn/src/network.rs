@@ -1,12 +1,14 @@
 use soundward_nn::{
-    Body, Builder, Gru, GruState, Pass,
+    Body, Gru, GruState, Pass,
     candle::{D, Tensor},
+    candle_nn::VarBuilder,
 };
 
-use crate::{Error, NetworkConfig, head::OutputHead, masked::MaskedHeads};
+use crate::{Error, FrequencyPooling, NetworkConfig, head::OutputHead, masked::MaskedHeads};
 
 /// What the heads give for each step, each batch × steps × values.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Outputs {
     /// A logit per class.
     pub activity: Tensor,
@@ -40,25 +42,28 @@ pub struct Network {
     config: NetworkConfig,
 }
 
+soundward_core::brief_debug!(Network, config);
+
 impl Network {
     /// For features of `channels` × `bins` a frame. Tensors are named `body.*`, `gru.*` and `head.*`.
     pub fn new(
-        builder: &mut Builder,
+        weights: &VarBuilder,
         config: &NetworkConfig,
         (channels, bins): (usize, usize),
     ) -> Result<Self, Error> {
         config.validate()?;
-        let body = Body::new(builder, "body", channels, &config.body)?;
-        let sizes = [&[config.body.output_width(bins)], &config.recurrent[..]].concat();
-        let gru = Gru::new(builder, "gru", &sizes, !config.body.causal, config.recurrent_dropout)?;
+        let body = Body::new(weights, "body", channels, &config.body)?;
+        let pooled_bins = if config.frequency_pooling == FrequencyPooling::Mean { bins } else { 1 };
+        let sizes = [&[config.body.output_width(pooled_bins)], &config.recurrent[..]].concat();
+        let gru = Gru::new(weights, "gru", &sizes, !config.body.causal, config.recurrent_dropout)?;
         let context = sizes[sizes.len() - 1] * if config.body.causal { 1 } else { 2 };
-        let mut head = |name: &str| {
-            OutputHead::new(builder, name, [context, config.head_width, config.classes], config.head_dropout)
+        let head = |name: &str| {
+            OutputHead::new(weights, name, [context, config.head_width, config.classes], config.head_dropout)
         };
         let activity = head("activity")?;
         let directions = match &config.masks {
             Some(masks) => Directions::Masked(
-                MaskedHeads::new(builder, config, masks, sizes[0] + context, (channels, bins))?.into(),
+                MaskedHeads::new(weights, config, masks, sizes[0] + context, (channels, bins))?.into(),
             ),
             None => {
                 let axes = |order: usize| {
@@ -76,8 +81,13 @@ impl Network {
         &self.config
     }
 
+    /// The convolutions, for a head of your own.
+    pub fn body(&self) -> &Body {
+        &self.body
+    }
+
     /// Runs on batch × frames × channels × bins, all at once.
-    pub fn forward(&self, features: &Tensor, pass: &mut Pass) -> Result<Outputs, Error> {
+    pub fn forward(&self, features: &Tensor, pass: &mut Pass) -> soundward_nn::Result<Outputs> {
         self.decode(
             &self.body.forward(features, pass)?,
             self.bypass(features)?.as_ref(),
@@ -87,11 +97,21 @@ impl Network {
     }
 
     /// What the heads take straight from the features, for each whole step.
-    pub(crate) fn bypass(&self, features: &Tensor) -> Result<Option<Tensor>, Error> {
+    pub(crate) fn bypass(&self, features: &Tensor) -> soundward_nn::Result<Option<Tensor>> {
         match &self.directions {
             Directions::Axes(_) => Ok(None),
             Directions::Masked(heads) => heads.pool(features, self.config.body.time_stride()).map(Some),
         }
+    }
+
+    fn pool_frequencies(&self, steps: &Tensor) -> soundward_nn::Result<Tensor> {
+        let (batch, count, _) = steps.dims3()?;
+        let by_frequency = || steps.reshape((batch, count, (), self.config.body.output_width(1)));
+        Ok(match self.config.frequency_pooling {
+            FrequencyPooling::Mean => steps.clone(),
+            FrequencyPooling::Max => by_frequency()?.max(2)?,
+            FrequencyPooling::MeanPlusMax => (by_frequency()?.mean(2)? + by_frequency()?.max(2)?)?,
+        })
     }
 
     /// Everything after the body.
@@ -101,7 +121,8 @@ impl Network {
         bypass: Option<&Tensor>,
         memory: &mut Memory,
         pass: &mut Pass,
-    ) -> Result<Outputs, Error> {
+    ) -> soundward_nn::Result<Outputs> {
+        let steps = &self.pool_frequencies(steps)?;
         let context = self.gru.forward(steps, &mut memory.context, pass)?;
         let activity = self
             .activity
@@ -117,7 +138,7 @@ impl Network {
                 };
                 Ok(Outputs {
                     activity,
-                    motion: heads.iter().map(vectors).collect::<Result<_, Error>>()?,
+                    motion: heads.iter().map(vectors).collect::<soundward_nn::Result<_>>()?,
                     log_spreads: None,
                 })
             }

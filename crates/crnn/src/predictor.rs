@@ -1,12 +1,11 @@
 use std::collections::VecDeque;
 
 use ndarray::ArrayView3;
-use soundward_core::{Audio, LABEL_RATE_HZ, check_samples, is_silent};
-use soundward_dsp::resample;
-use soundward_nn::{BodyStream, Pass, candle::Tensor};
-use soundward_track::Observation;
+use soundward_core::{Audio, LABEL_RATE_HZ, check_length, check_samples, is_silent};
+use soundward_dsp::{ChannelCheck, resample};
+use soundward_nn::{Architecture, BodyStream, Error, Pass, candle::Tensor};
 
-use crate::{Error, Model, Outputs, input::InputStream, network::Memory};
+use crate::{Crnn, Observation, Outputs, input::InputStream, network::Memory};
 
 /// A bidirectional GRU sees this many frames at once, as SALSA's does: 60 s.
 const WINDOW_FRAMES: usize = 600;
@@ -16,7 +15,7 @@ const MARGIN_FRAMES: usize = 50;
 const PIECE_ROWS: usize = 128;
 
 /// What the network says about one class in one 100 ms frame.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Prediction {
     /// The probability that the class is active: 0 in silence.
     pub probability: f32,
@@ -26,7 +25,8 @@ pub struct Prediction {
 
 /// Runs a model over a stream, in constant memory. Its output is frames × classes.
 pub struct Predictor {
-    pub(crate) model: Model,
+    pub(crate) model: Crnn,
+    channels: ChannelCheck,
     features: InputStream,
     body: BodyStream,
     memory: Memory,
@@ -45,9 +45,12 @@ pub struct Predictor {
     last: Vec<Prediction>,
 }
 
+soundward_core::brief_debug!(Predictor, model);
+
 impl Predictor {
-    pub(crate) fn new(model: Model) -> Self {
+    pub(crate) fn new(model: Crnn) -> Self {
         Self {
+            channels: ChannelCheck::new(&model.blueprint().array.clone().into()),
             features: model.features.clone(),
             body: model.network.body.stream(),
             model,
@@ -79,7 +82,8 @@ impl Predictor {
     /// predictions that they complete.
     pub fn push(&mut self, block: &[f32], predictions: &mut Vec<Prediction>) -> Result<(), Error> {
         let (array, input) = (&self.model.blueprint().array, &self.model.blueprint().input);
-        let (channels, piece_length) = (array.stream_channels(), PIECE_ROWS * input.hop());
+        let channels = array.stream_channels();
+        let piece_length = PIECE_ROWS * input.hop();
         for piece in block.chunks(piece_length * channels) {
             check_samples(piece, channels, self.received as u64)?;
             self.take_in(piece)?;
@@ -115,8 +119,8 @@ impl Predictor {
 
     /// The predictions for what [`Input::extract`](crate::Input::extract) gave.
     pub fn predict_features(&mut self, features: ArrayView3<f32>) -> Result<Vec<Prediction>, Error> {
-        let (expected, found) =
-            (self.model.blueprint().input.frame_shape(), (features.dim().1, features.dim().2));
+        let expected = self.model.blueprint().input.frame_shape();
+        let found = (features.dim().1, features.dim().2);
         if expected != found {
             return Err(Error::Settings(format!(
                 "the model reads frames of {expected:?} channels and bins, not {found:?}"
@@ -140,9 +144,10 @@ impl Predictor {
     /// Computes the features of the microphones' channels, and notes which frames are silent.
     fn take_in(&mut self, piece: &[f32]) -> Result<(), Error> {
         let blueprint = self.model.blueprint();
-        let (frame_length, wanted) =
-            (blueprint.input.sample_rate_hz() as usize / LABEL_RATE_HZ, blueprint.array.channels());
+        let frame_length = blueprint.input.sample_rate_hz() as usize / LABEL_RATE_HZ;
+        let wanted = blueprint.array.channels();
         let mut rest = blueprint.array.select(piece, &mut self.selected);
+        self.channels.add(rest);
         self.features.push(rest, &mut self.rows)?;
         while !rest.is_empty() {
             let done = self.received % frame_length;
@@ -157,8 +162,8 @@ impl Predictor {
 
     /// Hands on whole steps, or at the end all rows.
     fn feed_body(&mut self, at_end: bool, predictions: &mut Vec<Prediction>) -> Result<(), Error> {
-        let ((channels, bins), stride) =
-            (self.model.blueprint().input.frame_shape(), self.model.blueprint().network.body.time_stride());
+        let (channels, bins) = self.model.blueprint().input.frame_shape();
+        let stride = self.model.blueprint().network.body.time_stride();
         let waiting = self.rows.len() / (channels * bins);
         let rows = if at_end { waiting } else { waiting / stride * stride };
         if rows < if at_end || self.is_causal() { 1 } else { PIECE_ROWS } {
@@ -187,21 +192,20 @@ impl Predictor {
         self.decode(true, predictions)?;
         let blueprint = self.model.blueprint();
         if self.produced == 0 {
-            let needed = blueprint.frames_per_step() as f64 / LABEL_RATE_HZ as f64;
-            return Err(Error::TooShort {
-                seconds: self.received as f64 / f64::from(blueprint.input.sample_rate_hz()),
-                needed,
-            });
+            let rate_hz = blueprint.input.sample_rate_hz();
+            let step_length = blueprint.frames_per_step() * rate_hz as usize / LABEL_RATE_HZ;
+            check_length(self.received, step_length.max(self.received + 1), rate_hz)?;
         }
         // The last frames have no future to look at, and keep the last output.
         (0..blueprint.network.lookahead_frames).for_each(|_| self.give_last(predictions));
-        Ok(())
+        Ok(self.channels.finish()?)
     }
 
     /// Runs the GRU and heads on each full window and, if `to_the_end`, on the rest.
     fn decode(&mut self, to_the_end: bool, predictions: &mut Vec<Prediction>) -> Result<(), Error> {
         let per_step = self.model.blueprint().frames_per_step();
-        let (window, margin) = ((WINDOW_FRAMES / per_step).max(3), (MARGIN_FRAMES / per_step).max(1));
+        let window = (WINDOW_FRAMES / per_step).max(3);
+        let margin = (MARGIN_FRAMES / per_step).max(1);
         loop {
             let waiting: usize = self.steps.iter().map(|piece| piece.dims()[1]).sum();
             let is_last = waiting <= window || self.is_causal();
@@ -213,8 +217,8 @@ impl Predictor {
             }
             let (seen, end) = if is_last { (waiting, waiting) } else { (window, window - margin) };
             let used = if is_last { end } else { end - margin };
-            let (steps, bypassed) =
-                (take_steps(&mut self.steps, seen, used)?, take_steps(&mut self.bypassed, seen, used)?);
+            let steps = take_steps(&mut self.steps, seen, used)?;
+            let bypassed = take_steps(&mut self.bypassed, seen, used)?;
             let steps = steps.expect("steps are waiting");
             let outputs = self.model.network.decode(
                 &steps,
@@ -237,12 +241,14 @@ impl Predictor {
             let values = tensor.flatten_all()?.to_vec1::<f32>()?;
             if values.iter().all(|value| value.is_finite()) { Ok(values) } else { Err(Error::NotFinite) }
         };
-        let (logits, log_spreads) =
-            (values(&outputs.activity)?, outputs.log_spreads.as_ref().map(values).transpose()?);
+        let logits = values(&outputs.activity)?;
+        let log_spreads = outputs.log_spreads.as_ref().map(values).transpose()?;
         let motion = outputs.motion.iter().map(values).collect::<Result<Vec<_>, _>>()?;
         let blueprint = self.model.blueprint();
-        let (classes, gain, per_step) =
-            (blueprint.network.classes, blueprint.network.derivative_gain, blueprint.frames_per_step());
+        let classes = blueprint.network.classes;
+        let gain = blueprint.network.derivative_gain;
+        let per_step = blueprint.frames_per_step();
+        let activity_from_length = blueprint.network.activity_from_length;
         for step in steps {
             let predict = |class: usize| {
                 let vector = |order: usize, gain: f32| {
@@ -255,8 +261,13 @@ impl Predictor {
                         .map(|(order, gain)| logs[(step * 2 + order) * classes + class].min(5.0).exp() / gain)
                 });
                 let position = vector(0, 1.0).unwrap_or_default();
+                let probability = if activity_from_length {
+                    position.iter().map(|axis| axis * axis).sum::<f32>().sqrt().min(1.0)
+                } else {
+                    1.0 / (1.0 + (-logits[step * classes + class]).exp())
+                };
                 Prediction {
-                    probability: 1.0 / (1.0 + (-logits[step * classes + class]).exp()),
+                    probability,
                     observation: Observation {
                         position,
                         derivative: vector(1, gain),

@@ -1,36 +1,22 @@
 use ndarray::Array3;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use soundward_core::Fingerprint;
 use soundward_nn::{
-    Builder, FitConfig, Optimiser, Pass, Record, Schedule, Session, Task, Weights,
+    Examples, FitConfig, Optimiser, Pass, Record, Schedule, Session, Task, Weights,
     candle::{Device, Tensor},
     fit,
 };
 
-use crate::{Blueprint, Error, LossConfig, Model, Network, NetworkConfig, Targets, loss::Loss};
+use crate::{Blueprint, Error, LossConfig, Model, Network, Targets};
 
-/// A chunk of a recording, with its truth.
+/// A chunk of a recording, with its truth. Those of one run have the same length, a whole number of steps.
 #[derive(Clone, Debug)]
 pub struct Example {
     /// Frames × channels × bins, from [`Input::extract`](crate::Input::extract).
     pub features: Array3<f32>,
     /// For the same stretch of time.
     pub targets: Targets,
-}
-
-/// Where training examples come from. They all have the same length, a whole number of steps.
-pub trait Examples: Sync {
-    /// Tells this data from other data, so that a checkpoint is not misused.
-    fn identity(&self) -> String;
-
-    /// The `index`-th example of the endless training sequence. It must depend on nothing else.
-    fn training(&self, index: u64) -> Result<Example, Error>;
-
-    /// The number of held-out examples, which may be 0.
-    fn validation_count(&self) -> usize;
-
-    /// One of those.
-    fn validation(&self, index: usize) -> Result<Example, Error>;
 }
 
 /// How a network is trained.
@@ -122,29 +108,10 @@ impl Batch {
             motion: stack(examples, |example| &example.targets.motion, device)?,
         })
     }
-}
 
-/// A network with its loss.
-pub(crate) struct Learner {
-    network: Network,
-    loss: Loss,
-}
-
-impl Learner {
-    /// For features of this many channels and bins a frame.
-    pub fn new(
-        builder: &mut Builder,
-        network: &NetworkConfig,
-        frame_shape: (usize, usize),
-        loss: &LossConfig,
-    ) -> Result<Self, Error> {
-        Ok(Self { network: Network::new(builder, network, frame_shape)?, loss: Loss::new(builder, loss)? })
-    }
-
-    /// The loss on a batch.
-    pub fn loss(&self, batch: &Batch, pass: &mut Pass) -> Result<Tensor, Error> {
-        let outputs = self.network.forward(&batch.features, pass)?;
-        Ok(self.loss.of(self.network.config(), &outputs, &batch.activity, &batch.motion)?)
+    pub fn loss(&self, network: &Network, loss: &LossConfig, pass: &mut Pass) -> Result<Tensor, Error> {
+        let outputs = network.forward(&self.features, pass)?;
+        Ok(loss.of(network.config(), &outputs, &self.activity, &self.motion)?)
     }
 }
 
@@ -153,7 +120,7 @@ impl Learner {
 pub fn train(
     blueprint: Blueprint,
     recipe: &Recipe,
-    examples: &dyn Examples,
+    examples: &dyn Examples<Vec<Example>>,
     start: Weights,
     session: &mut Session,
 ) -> Result<(Model, Vec<Record>), Error> {
@@ -167,22 +134,19 @@ pub fn train(
             100 * per_step
         )));
     }
-    let mut builder = recipe.fit.builder(start, session.processor)?;
-    let learner =
-        Learner::new(&mut builder, &blueprint.network, blueprint.input.frame_shape(), &recipe.loss)?;
-    let parameters = builder.finish()?;
+    let builder = recipe.fit.builder(start, session.processor)?;
+    let network = Network::new(&builder, &blueprint.network, blueprint.input.frame_shape())?;
     let task =
-        Training { learner, blueprint: &blueprint, recipe, examples, device: parameters.device().clone() };
-    let mut fitted = fit(&task, parameters, &recipe.fit, session)?;
-    fitted.weights.remove(Loss::TENSOR);
+        Training { network, blueprint: &blueprint, recipe, examples, device: builder.device().clone() };
+    let fitted = fit(&task, builder.finish()?, &recipe.fit, session)?;
     Ok((Model::new(blueprint, fitted.weights)?, fitted.history))
 }
 
 struct Training<'a> {
-    learner: Learner,
+    network: Network,
     blueprint: &'a Blueprint,
     recipe: &'a Recipe,
-    examples: &'a dyn Examples,
+    examples: &'a dyn Examples<Vec<Example>>,
     device: Device,
 }
 
@@ -195,30 +159,27 @@ impl Task for Training<'_> {
         soundward_nn::identity(&(network, array, classes, self.recipe, self.examples.identity()))
     }
 
+    fn fingerprint(&self) -> soundward_nn::Result<Option<Fingerprint>> {
+        self.examples.fingerprint().map(Some)
+    }
+
     fn batch(&self, step: usize) -> Result<Batch, Error> {
         let size = self.recipe.fit.batch_size;
-        let examples = (step * size..(step + 1) * size)
-            .into_par_iter()
-            .map(|index| self.examples.training(index as u64));
-        Batch::new(&examples.collect::<Result<Vec<_>, _>>()?, &self.device)
+        Batch::new(&self.examples.training(step * size..(step + 1) * size)?, &self.device)
     }
 
     fn loss(&self, batch: Batch, pass: &mut Pass) -> Result<Tensor, Error> {
-        self.learner.loss(&batch, pass)
+        batch.loss(&self.network, &self.recipe.loss, pass)
     }
 
     fn validate(&self) -> Result<Option<f32>, Error> {
-        let (count, size) = (self.examples.validation_count(), self.recipe.fit.batch_size);
-        let judge = Learner { network: self.learner.network.clone(), loss: self.learner.loss.fixed() };
+        let count = self.examples.validation_count();
+        let size = self.recipe.fit.batch_size;
         let mut total = 0.0;
         for first in (0..count).step_by(size) {
-            let examples =
-                (first..count.min(first + size)).into_par_iter().map(|index| self.examples.validation(index));
-            let examples = examples.collect::<Result<Vec<_>, _>>()?;
-            total += judge
-                .loss(&Batch::new(&examples, &self.device)?, &mut Pass::inference())?
-                .to_scalar::<f32>()?
-                * examples.len() as f32;
+            let examples = self.examples.validation(first..count.min(first + size))?;
+            let loss = self.loss(Batch::new(&examples, &self.device)?, &mut Pass::inference())?;
+            total += loss.to_scalar::<f32>()? * examples.len() as f32;
         }
         Ok((count > 0).then(|| total / count as f32))
     }

@@ -20,6 +20,8 @@ pub struct Convolver {
     plans: [Arc<dyn Fft<f32>>; 2],
 }
 
+soundward_core::brief_debug!(Convolver);
+
 impl Convolver {
     /// Prepares for responses of at most `taps` samples.
     pub fn new(signal: &[f32], taps: usize) -> Self {
@@ -66,7 +68,8 @@ impl Convolver {
 
     /// The responses are one's real and imaginary parts, which a real signal keeps apart.
     fn add_two(&self, responses: [&[f32]; 2], mut outputs: [&mut [f32]; 2]) {
-        let (size, [forward, inverse]) = (self.plans[0].len(), &self.plans);
+        let size = self.plans[0].len();
+        let [forward, inverse] = &self.plans;
         let room = forward.get_inplace_scratch_len().max(inverse.get_inplace_scratch_len());
         let mut buffers = vec![Complex32::ZERO; 2 * size + room];
         let (response, rest) = buffers.split_at_mut(size);
@@ -100,8 +103,8 @@ mod tests {
     #[test]
     fn matches_the_direct_sum() {
         for (length, taps) in [(5000, 77), (100, 900), (1, 1), (0, 3)] {
-            let (signal, responses) =
-                (crate::noise(length, 4), [5, 6, 7].map(|seed| crate::noise(taps, seed)));
+            let signal = crate::noise(length, 4);
+            let responses = [5, 6, 7].map(|seed| crate::noise(taps, seed));
             let mut outputs = vec![vec![1.0; 2 + length + taps - 1]; 3];
             Convolver::new(&signal, taps).add_each_to(&responses, &mut outputs, 2);
             for (output, response) in outputs.iter().zip(responses) {

@@ -11,13 +11,14 @@ const DIRECTIONS: usize = 300;
 /// The channels' covariance in a diffuse field, for each of some bins.
 pub struct DiffuseCovariance(Vec<DMatrix<Complex64>>);
 
+soundward_core::brief_debug!(DiffuseCovariance);
+
 impl PlaneWaves {
     /// At the frequencies of [`steering`](Self::steering).
     pub fn diffuse_covariance(&self, bin_hz: f64, bins: Range<usize>) -> DiffuseCovariance {
-        let (channels, directions) = (
-            self.channels(),
-            Vec::from_iter((0..DIRECTIONS).map(|index| Direction::on_lattice(index, DIRECTIONS))),
-        );
+        let channels = self.channels();
+        let directions =
+            Vec::from_iter((0..DIRECTIONS).map(|index| Direction::on_lattice(index, DIRECTIONS)));
         let covariance = |waves: ndarray::ArrayView3<f32>| {
             // At low frequencies all channels hear the same, and single precision would lose the difference.
             let parts = waves
@@ -39,18 +40,18 @@ impl PlaneWaves {
 impl DiffuseCovariance {
     /// Each bin's Cholesky factor (the lower triangle, row after row), with `noise_share` of
     /// independent noise on top.
-    pub fn roots(&self, noise_share: f64) -> Vec<Vec<Complex32>> {
-        let root = |covariance: &DMatrix<Complex64>| {
+    pub fn cholesky_factors(&self, noise_share: f64) -> Vec<Vec<Complex32>> {
+        let factor = |covariance: &DMatrix<Complex64>| {
             // With no noise at all, the matrix can be singular.
             let channels = covariance.nrows();
             let noise = DMatrix::identity(channels, channels)
                 * (covariance.trace() * noise_share.max(1e-9) / channels as f64 + 1e-30);
-            let root = (covariance + noise)
+            let factor = (covariance + noise)
                 .cholesky()
                 .expect("a covariance with noise is positive definite")
                 .unpack();
-            root.transpose().iter().map(|entry| Complex32::new(entry.re as f32, entry.im as f32)).collect()
+            factor.transpose().iter().map(|entry| Complex32::new(entry.re as f32, entry.im as f32)).collect()
         };
-        self.0.iter().map(root).collect()
+        self.0.iter().map(factor).collect()
     }
 }

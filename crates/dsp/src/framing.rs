@@ -106,7 +106,8 @@ impl Framer {
     /// # Panics
     /// If there are no channels, or the hop is 0 or longer than the window.
     pub fn new(framing: Framing, channels: usize) -> Self {
-        assert!(channels > 0 && (1..=framing.window).contains(&framing.hop));
+        assert!(channels > 0);
+        assert!((1..=framing.window).contains(&framing.hop));
         let stride = 2 * framing.window + 2 * INTAKE + 16;
         Self {
             framing,
@@ -148,7 +149,9 @@ impl Framer {
 
     /// Forgets the stream so far.
     pub fn reset(&mut self) {
-        (self.start, self.end, self.received) = (0, self.framing.pad(), 0);
+        self.start = 0;
+        self.end = self.framing.pad();
+        self.received = 0;
     }
 
     fn started(&self) -> bool {
@@ -156,9 +159,12 @@ impl Framer {
     }
 
     fn take_in(&mut self, piece: &[f32]) -> Result<(), Error> {
-        let (frames, was_started) = (piece.len() / self.channels, self.started());
+        let frames = piece.len() / self.channels;
+        let was_started = self.started();
         self.make_room(frames);
-        let (rows, stride, channels) = (&mut self.rows[self.end..], self.stride, self.channels);
+        let rows = &mut self.rows[self.end..];
+        let stride = self.stride;
+        let channels = self.channels;
         dispatch!(Level::new(), _ => {
             // Constant channel counts let the compiler use shuffles.
             match channels {
@@ -214,7 +220,8 @@ mod tests {
     use super::*;
 
     fn framed(framing: Framing, samples: &[f32], channels: usize, block: usize) -> Vec<Vec<f32>> {
-        let (mut framer, mut frames) = (Framer::new(framing, channels), Vec::new());
+        let mut framer = Framer::new(framing, channels);
+        let mut frames = Vec::new();
         let mut keep = |frame: Frame| frames.push(frame.channel(channels - 1).to_vec());
         samples.chunks(block * channels).for_each(|block| framer.push(block, &mut keep).unwrap());
         framer.finish(&mut keep);

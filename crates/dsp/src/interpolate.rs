@@ -24,8 +24,12 @@ pub fn played_at(samples: &[f32], speed: f32, length: usize) -> Vec<f32> {
     let step = (speed * ONE) as u64;
     let sample = |n: usize| {
         let place = step.saturating_mul(n as u64);
-        let (index, t) = ((place >> 32) as usize, place as u32 as f32 / ONE);
-        let Some(&[a, b, c, d]) = samples.get(index..index + 4) else { return 0.0 };
+        let index = (place >> 32) as usize;
+        let t = place as u32 as f32 / ONE;
+        let [a, b, c, d] = match samples.get(index.wrapping_sub(1)..index + 3) {
+            Some(&[a, b, c, d]) => [a, b, c, d],
+            _ => [0, 1, 2, 3].map(|tap| *samples.get((index + tap).wrapping_sub(1)).unwrap_or(&0.0)),
+        };
         b + 0.5 * t * (c - a + t * (2.0 * a - 5.0 * b + 4.0 * c - d + t * (3.0 * (b - c) + d - a)))
     };
     (0..length).map(sample).collect()
@@ -33,7 +37,8 @@ pub fn played_at(samples: &[f32], speed: f32, length: usize) -> Vec<f32> {
 
 /// Both ears' responses, blended from the nearest measurements.
 pub(crate) fn head_response(head: &Head, source: Direction) -> [Vec<f32>; 2] {
-    let (neighbours, length) = (head.neighbours(source), head.responses().dim().2);
+    let neighbours = head.neighbours(source);
+    let length = head.responses().dim().2;
     [0, 1].map(|ear| {
         let taps = |index: usize| head.responses().slice_move(ndarray::s![index, ear, ..]).to_vec();
         if neighbours[0].1 == 1.0 {
@@ -67,16 +72,18 @@ pub fn circular_peak(correlation: &[f32]) -> (usize, f32) {
 /// The weighted mean of spectra that start at 0 Hz. Delays and magnitudes are blended separately,
 /// since adding responses that start at different times would notch the spectrum.
 pub(crate) fn blend(spectra: &[(&[Complex32], f32); 4]) -> Vec<Complex32> {
-    let (first, used) = (spectra[0].0, || spectra.iter().filter(|(_, weight)| *weight > 0.0));
+    let first = spectra[0].0;
+    let used = || spectra.iter().filter(|(_, weight)| *weight > 0.0);
     let delays: Vec<f32> =
         [0.0].into_iter().chain(used().skip(1).map(|(spectrum, _)| delay_between(spectrum, first))).collect();
     let delay = delays.iter().zip(used()).map(|(delay, (_, weight))| delay * weight).sum::<f32>();
-    let (mut sums, mut magnitudes) = (vec![Complex32::ZERO; first.len()], vec![0.0; first.len()]);
+    let mut sums = vec![Complex32::ZERO; first.len()];
+    let mut magnitudes = vec![0.0; first.len()];
     for (&(spectrum, weight), own_delay) in used().zip(delays) {
-        let (step, mut turn) =
-            (Complex32::cis(PI * (own_delay - delay) / (first.len() - 1) as f32), Complex32::from(weight));
+        let step = Complex32::cis(PI * (own_delay - delay) / (first.len() - 1) as f32);
+        let mut phasor = Complex32::from(weight);
         for (sum, value) in sums.iter_mut().zip(spectrum) {
-            (*sum, turn) = (*sum + value * turn, turn * step);
+            (*sum, phasor) = (*sum + value * phasor, phasor * step);
         }
         magnitudes
             .iter_mut()
@@ -92,6 +99,15 @@ pub(crate) fn blend(spectra: &[(&[Complex32], f32); 4]) -> Vec<Complex32> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn playing_at_speed_one_changes_nothing_and_a_ramp_stays_straight() {
+        let ramp = Vec::from_iter((1..=9u8).map(f32::from));
+        for length in 0..=ramp.len() {
+            assert_eq!(played_at(&ramp[..length], 1.0, length), ramp[..length]);
+        }
+        assert_eq!(played_at(&ramp, 1.5, 5), [1.0, 2.5, 4.0, 5.5, 7.0]);
+    }
 
     #[test]
     fn two_delayed_impulses_blend_into_one_between_them() {

@@ -1,32 +1,37 @@
 #![doc = include_str!("../README.md")]
 
+mod channels;
+mod clip;
 mod convolve;
 #[cfg(feature = "diffuse")]
 mod diffuse;
 mod fft;
 mod framing;
-mod gammatone;
 mod interpolate;
-mod mel;
+mod median;
 mod memory;
 mod plane_wave;
 mod resample;
 mod spectrum;
 mod steering;
+// The other crates' kernels are written in these, which take `fearless_simd`'s tokens.
+#[doc(hidden)]
 pub mod vector;
 pub mod window;
 
+pub use channels::ChannelCheck;
+pub use clip::locate_clip;
 pub use convolve::Convolver;
 #[cfg(feature = "diffuse")]
 pub use diffuse::DiffuseCovariance;
 pub use fft::{forward_fft, inverse_fft};
 pub use framing::{Frame, Framer, Framing, Padding, Part};
-pub use gammatone::{GammatoneBank, erb_centres_hz};
 pub use interpolate::{circular_peak, delay_between, peak_offset, played_at};
-pub use mel::{Cepstrum, MelScale};
+pub use median::median;
 pub use memory::zeroed;
 pub use plane_wave::PlaneWaves;
 pub use resample::{Resampler, resample, resample_head};
+#[doc(hidden)]
 pub use spectrum::Spectrum;
 
 #[cfg(test)]

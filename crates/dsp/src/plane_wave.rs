@@ -19,7 +19,8 @@ fn rigid_sphere_response(radius_s: f32, frequency_hz: f64, cosines: &[f64]) -> V
         return vec![Complex64::ONE; cosines.len()];
     }
     // Spherical Hankel functions of the second kind, upward from orders -1 and 0.
-    let (mut below, mut hankel) = (Complex64::cis(-q) / q, Complex64::I * Complex64::cis(-q) / q);
+    let mut below = Complex64::cis(-q) / q;
+    let mut hankel = Complex64::I * Complex64::cis(-q) / q;
     let modes: Vec<Complex64> = (0..(1.2 * q) as i32 + 12)
         .map(|order| {
             let n = f64::from(order);
@@ -29,7 +30,9 @@ fn rigid_sphere_response(radius_s: f32, frequency_hz: f64, cosines: &[f64]) -> V
         })
         .collect();
     let series = |&cosine: &f64| {
-        let (mut sum, mut below, mut legendre) = (Complex64::ZERO, 0.0, 1.0);
+        let mut sum = Complex64::ZERO;
+        let mut below = 0.0;
+        let mut legendre = 1.0;
         for (n, mode) in (0..).map(f64::from).zip(&modes) {
             sum += mode * legendre;
             (below, legendre) = (legendre, ((2.0 * n + 1.0) * cosine * legendre - n * below) / (n + 1.0));
@@ -170,7 +173,8 @@ impl PlaneWaves {
 /// On a sphere, the microphones' directions. In free air, their places from the first in units of
 /// the aperture, so that the origin does not matter.
 fn offsets(array: &MicArray) -> Vec<[f32; 3]> {
-    let (first, aperture_m) = (array.positions_m()[0], array.aperture_m());
+    let first = array.positions_m()[0];
+    let aperture_m = array.aperture_m();
     let offset = |&position: &[f32; 3]| match (array.sphere_radius_m(), Direction::from_vector(position)) {
         (Some(_), Some(microphone)) => microphone.vector(),
         _ => [0, 1, 2].map(|axis| (position[axis] - first[axis]) / aperture_m),
@@ -234,7 +238,8 @@ mod tests {
             (1968.75, 1.3936, 0.7786, -0.06412),
         ] {
             let found = heard_from_the_front(MicArray::tau(), hz);
-            assert!((found.0 - near).abs() < 2e-3 && (found.1 - far).abs() < 2e-3, "{found:?}");
+            assert!((found.0 - near).abs() < 2e-3, "{found:?}");
+            assert!((found.1 - far).abs() < 2e-3, "{found:?}");
             assert!((found.2 - path_m).abs() < 2e-4, "{found:?}");
         }
     }
@@ -255,7 +260,8 @@ mod tests {
     fn an_open_array_only_delays_wherever_its_origin_is() {
         let moved = MicArray::tau().positions_m().iter().map(|p| p.map(|axis| axis + 5.0)).collect();
         let found = heard_from_the_front(MicArray::new(moved).unwrap(), 1000.0);
-        assert!((found.0 - 1.0).abs() < 1e-3 && (found.1 - 1.0).abs() < 1e-3);
+        assert!((found.0 - 1.0).abs() < 1e-3);
+        assert!((found.1 - 1.0).abs() < 1e-3);
         assert!((found.2 + 0.04866).abs() < 1e-4, "{found:?}");
     }
 }

@@ -31,15 +31,19 @@ pub struct Spectrum {
     scratch: Vec<Lanes>,
 }
 
+soundward_core::brief_debug!(Spectrum);
+
 impl Spectrum {
     /// Frames as long as `window` are padded with zeros to `fft_size`.
     ///
     /// # Panics
     /// Unless `fft_size` is even and holds the window, and the bins end by the Nyquist frequency.
     pub fn new(window: &[f32], fft_size: usize, bins: Range<usize>, channels: usize) -> Self {
-        assert!(fft_size.is_multiple_of(2) && window.len() <= fft_size && bins.end <= fft_size / 2 + 1);
-        let (fft, stride) =
-            (FftPlanner::new().plan_fft_forward(fft_size / 2), fft_size.next_multiple_of(LANES) + 2 * MARGIN);
+        assert!(fft_size.is_multiple_of(2));
+        assert!(window.len() <= fft_size);
+        assert!(bins.end <= fft_size / 2 + 1);
+        let fft = FftPlanner::new().plan_fft_forward(fft_size / 2);
+        let stride = fft_size.next_multiple_of(LANES) + 2 * MARGIN;
         let twiddle = |first: usize| {
             [f64::cos, f64::sin]
                 .map(|part| Lanes::from_fn(|lane| part(TAU * (first + lane) as f64 / fft_size as f64) as f32))
@@ -96,12 +100,15 @@ impl Spectrum {
     /// The real and imaginary parts of one vector of a channel's bins.
     #[inline(always)]
     pub fn bins<S: Simd>(&self, simd: S, channel: usize, vector: usize) -> (f32x16<S>, f32x16<S>) {
-        let (start, offset) = (channel * self.stride, 2 * (self.first_bin + vector * LANES));
+        let start = channel * self.stride;
+        let offset = 2 * (self.first_bin + vector * LANES);
         let (re, im) = self.split(simd, start + MARGIN + offset);
         let (mirror_re, mirror_im) = self.split(simd, start + self.fft_size + 2 - offset);
         let (mirror_re, mirror_im) = (mirror_re.reverse(), mirror_im.reverse());
-        let (cos, sin) = (self.twiddles[vector][0].load(simd), self.twiddles[vector][1].load(simd));
-        let (odd_re, odd_im) = (im + mirror_im, mirror_re - re);
+        let cos = self.twiddles[vector][0].load(simd);
+        let sin = self.twiddles[vector][1].load(simd);
+        let odd_re = im + mirror_im;
+        let odd_im = mirror_re - re;
         (
             cos.mul_add(odd_re, sin.mul_add(odd_im, re + mirror_re)),
             cos.mul_add(odd_im, (-sin).mul_add(odd_re, im - mirror_im)),
@@ -132,7 +139,8 @@ mod tests {
     #[test]
     fn bins_match_the_direct_sum() {
         for (length, size, bins) in [(512, 512, 1..192), (320, 512, 0..257), (21, 22, 0..12), (2, 2, 0..2)] {
-            let (frame, window) = (crate::noise(length, 3), crate::window::hamming(length));
+            let frame = crate::noise(length, 3);
+            let window = crate::window::hamming(length);
             let mut spectrum = Spectrum::new(&window, size, bins.clone(), 1);
             let framing = crate::Framing { window: length, hop: 1, padding: crate::Padding::None };
             crate::Framer::new(framing, 1).push(&frame, |frame| spectrum.transform(frame)).unwrap();

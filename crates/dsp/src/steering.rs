@@ -10,16 +10,17 @@ use crate::{PlaneWaves, interpolate::blend};
 
 /// Rows of taps to rows of spectra from 0 Hz, with nothing past the Nyquist frequency.
 fn transform(responses: ArrayView2<f32>, cycles_per_tap: f64, bins: usize) -> Array2<f32> {
-    let mut turns = Array2::zeros((responses.ncols(), 2 * bins));
-    for (tap, mut row) in turns.rows_mut().into_iter().enumerate() {
+    let mut phasors = Array2::zeros((responses.ncols(), 2 * bins));
+    for (tap, mut row) in phasors.rows_mut().into_iter().enumerate() {
         let step = num_complex::Complex64::cis(-TAU * cycles_per_tap * tap as f64);
-        let powers = std::iter::successors(Some(num_complex::Complex64::ONE), |turn| Some(turn * step));
-        for (bin, turn) in (0..bins).take_while(|&bin| bin as f64 * cycles_per_tap <= 0.5 + 1e-9).zip(powers)
+        let powers = std::iter::successors(Some(num_complex::Complex64::ONE), |phasor| Some(phasor * step));
+        for (bin, phasor) in
+            (0..bins).take_while(|&bin| bin as f64 * cycles_per_tap <= 0.5 + 1e-9).zip(powers)
         {
-            (row[2 * bin], row[2 * bin + 1]) = (turn.re as f32, turn.im as f32);
+            (row[2 * bin], row[2 * bin + 1]) = (phasor.re as f32, phasor.im as f32);
         }
     }
-    responses.dot(&turns)
+    responses.dot(&phasors)
 }
 
 fn complex(row: ArrayView1<'_, f32>) -> &[Complex32] {
@@ -30,7 +31,8 @@ impl PlaneWaves {
     /// The responses at multiples of `bin_hz`: bins × channels × real and imaginary parts ×
     /// directions. The frequencies need not be those of any transform at this rate.
     pub fn steering(&self, directions: &[Direction], bin_hz: f64, bins: Range<usize>) -> Array4<f32> {
-        let (cycles_per_tap, channels) = (bin_hz / f64::from(self.sample_rate_hz()), self.channels());
+        let cycles_per_tap = bin_hz / f64::from(self.sample_rate_hz());
+        let channels = self.channels();
         let mut steering = Array4::zeros((bins.len(), channels, 2, directions.len()));
         match &self.receiver {
             Receiver::Head(head) => {
@@ -61,10 +63,8 @@ impl PlaneWaves {
                     let places: Vec<_> =
                         directions.iter().map(|&direction| Self::place(array, direction, offset)).collect();
                     for (index, row) in spectra.rows().into_iter().skip(2 * bins.start).enumerate() {
-                        let (row, mut values) = (
-                            row.to_slice().expect("standard layout"),
-                            steering.slice_mut(s![index / 2, channel, index % 2, ..]),
-                        );
+                        let row = row.to_slice().expect("standard layout");
+                        let mut values = steering.slice_mut(s![index / 2, channel, index % 2, ..]);
                         values.iter_mut().zip(&places).for_each(|(value, &(below, share))| {
                             *value = row[below] + share * (row[below + 1] - row[below])
                         });

@@ -1,12 +1,15 @@
 use ndarray::ArrayView2;
-use soundward_core::{Estimate, is_flat};
-use soundward_track::{Locator, TrackIds};
+use soundward_core::{Audio, Error, Estimate, Locator, check_length, is_flat};
+use soundward_dsp::{ChannelCheck, locate_clip};
+use soundward_track::{IdRule, TrackIds};
 
-use crate::{Error, Model, model::BATCH_FRAMES};
+use crate::{Elevation, model::BATCH_FRAMES};
 
 /// Estimates the elevation of a stream from two ears, frame by frame.
+#[derive(Debug)]
 pub struct ElevationLocator {
-    model: Model,
+    model: Elevation,
+    channels: ChannelCheck,
     ids: TrackIds,
     samples: usize,
     frames: usize,
@@ -16,24 +19,30 @@ pub struct ElevationLocator {
 }
 
 impl ElevationLocator {
-    pub(crate) fn new(model: Model) -> Self {
-        Self { model, ids: TrackIds::default(), samples: 0, frames: 0, cues: Vec::new(), waiting: Vec::new() }
+    pub(crate) fn new(model: Elevation) -> Self {
+        Self {
+            channels: ChannelCheck::for_ears(),
+            ids: TrackIds::new(IdRule::Events, model.blueprint.cues.hop_s()),
+            model,
+            samples: 0,
+            frames: 0,
+            cues: Vec::new(),
+            waiting: Vec::new(),
+        }
     }
 }
 
 impl Locator for ElevationLocator {
-    type Error = Error;
-
     fn channels(&self) -> usize {
         2
     }
 
     fn sample_rate_hz(&self) -> u32 {
-        self.model.blueprint().cues.sample_rate_hz
+        self.model.blueprint.cues.sample_rate_hz
     }
 
     fn step_s(&self) -> f64 {
-        self.model.blueprint().cues.hop_s()
+        self.model.blueprint.cues.hop_s()
     }
 
     fn latency_s(&self) -> f64 {
@@ -41,8 +50,9 @@ impl Locator for ElevationLocator {
     }
 
     fn push(&mut self, block: &[f32], estimates: &mut Vec<Estimate>) -> Result<(), Error> {
-        let (width, hop, step_s) =
-            (self.model.blueprint().cues.width(), self.model.blueprint().cues.hop, self.step_s());
+        let width = self.model.blueprint.cues.width();
+        let hop = self.model.blueprint.cues.hop;
+        let step_s = self.step_s();
         for piece in block.chunks(2 * hop * 16 * BATCH_FRAMES) {
             self.cues.clear();
             self.waiting.clear();
@@ -54,30 +64,41 @@ impl Locator for ElevationLocator {
                 }
                 self.frames += 1;
             })?;
+            self.channels.add(piece);
+            let first = estimates.len();
             let cues = ArrayView2::from_shape((self.waiting.len(), width), &self.cues).expect("whole frames");
             for (&frame, elevation_deg) in self.waiting.iter().zip(self.model.predict(cues)?) {
                 let time_s = frame as f64 * step_s;
-                estimates.push(self.ids.assign(Estimate {
+                estimates.push(Estimate {
                     time_s,
                     track: 0,
                     class: None,
                     azimuth_deg: None,
                     elevation_deg: Some(elevation_deg),
                     confidence: None,
-                }));
+                });
             }
+            self.ids.assign(&mut estimates[first..]);
         }
         Ok(())
     }
 
     fn finish(&mut self, _: &mut Vec<Estimate>) -> Result<(), Error> {
-        let (samples, needed) = (self.samples, self.model.cues.latency());
+        let outcome = check_length(self.samples, self.model.cues.latency(), self.sample_rate_hz());
+        let outcome = outcome.and(self.channels.finish());
         self.reset();
-        crate::check_length(samples, needed)
+        outcome
     }
 
     fn reset(&mut self) {
         self.model.cues.reset();
-        (self.ids, self.samples, self.frames) = Default::default();
+        self.channels.reset();
+        self.ids.reset();
+        self.samples = 0;
+        self.frames = 0;
+    }
+
+    fn locate(&mut self, audio: &Audio) -> Result<Vec<Estimate>, Error> {
+        locate_clip(self, audio)
     }
 }

@@ -1,118 +1,88 @@
-use std::path::Path;
-
 use ndarray::{ArrayView2, Axis};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use soundward_binaural::{self as binaural, Binaural};
-use soundward_nn::{Builder, ModelFile, Pass, Processor, Weights, candle::Device};
+use soundward_nn::{Architecture, Pass, candle_nn::VarBuilder};
 
-use crate::{ElevationLocator, Error, Network, NetworkConfig, scaler::Scaler};
+use crate::{ElevationLocator, Error, Mlp, MlpConfig, scaler::Scaler};
 
 /// Frames whose activations stay in the cache together.
 pub(crate) const BATCH_FRAMES: usize = 240;
 
 /// All of a model but its weights.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Blueprint {
+pub struct ElevationBlueprint {
     /// The features that it reads.
     pub cues: binaural::Config,
     /// The network's shape.
-    pub network: NetworkConfig,
+    pub network: MlpConfig,
     /// The head that it is for. With any other its answers mean little.
     pub head: String,
     /// Its data, in words.
     pub trained_on: String,
 }
 
-/// A trained network with everything that it needs to run.
-#[derive(Clone)]
-pub struct Model {
-    blueprint: Blueprint,
-    weights: Weights,
+/// A trained [`Elevation`] network. [`Model::built_in`] knows speech in front of a Neumann KU100, from 70° below
+/// level to 70° above.
+pub type Model = soundward_nn::Model<Elevation>;
+
+/// The paper's method: cues, a scaler and an MLP.
+///
+/// ```
+/// use soundward_elevation::{Audio, Locator, Model};
+///
+/// let second = Audio::new((0..32_000).map(|n| (n as f32).sin()).collect(), 2, 16_000)?;
+/// let estimates = Model::built_in()?.locator().locate(&second)?; // a `Model` derefs to its `Elevation`
+/// assert!(estimates.iter().all(|estimate| estimate.elevation_deg.is_some()));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Elevation {
+    pub(crate) blueprint: ElevationBlueprint,
     pub(crate) cues: Binaural,
     scaler: Scaler,
-    network: Network,
+    network: Mlp,
 }
 
-impl Model {
-    /// The kind of model file that this is stored as.
-    pub const KIND: &str = "elevation";
+impl Architecture for Elevation {
+    type Blueprint = ElevationBlueprint;
+    type Error = Error;
 
-    /// Joins a blueprint with weights that fit it exactly.
-    pub fn new(blueprint: Blueprint, weights: Weights) -> Result<Self, Error> {
-        Self::build(blueprint, weights, Device::Cpu)
+    const KIND: &str = "elevation";
+    const BUILT_IN: &str = "elevation";
+
+    fn built_in_file() -> &'static [u8] {
+        include_bytes!("../models/elevation.safetensors")
     }
 
-    fn build(blueprint: Blueprint, weights: Weights, device: Device) -> Result<Self, Error> {
-        let (cues, mut builder) =
-            (Binaural::new(blueprint.cues.clone())?, Builder::loading(weights.clone(), device));
-        let scaler = Scaler::new(&mut builder, blueprint.cues.width())?;
-        let network = Network::new(&mut builder, &blueprint.network, blueprint.cues.width())?;
-        builder.finish()?;
-        Ok(Self { blueprint, weights, cues, scaler, network })
+    fn build(blueprint: ElevationBlueprint, weights: &VarBuilder) -> Result<Self, Error> {
+        Ok(Self {
+            cues: Binaural::new(blueprint.cues.clone())?,
+            scaler: Scaler::new(weights, blueprint.cues.width())?,
+            network: Mlp::new(weights, &blueprint.network, blueprint.cues.width())?,
+            blueprint,
+        })
     }
 
-    /// The built-in model: speech in front of a Neumann KU100, from 70° below level to 70° above.
-    pub fn built_in() -> Result<Self, Error> {
-        Self::from_file(ModelFile::from_bytes(
-            "elevation",
-            include_bytes!("../models/elevation.safetensors"),
-        )?)
-    }
-
-    /// Reads a model file.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::from_file(ModelFile::load(path.as_ref())?)
-    }
-
-    /// From a model file that has been read.
-    pub fn from_file(file: ModelFile) -> Result<Self, Error> {
-        let (blueprint, weights) = file.into_parts(Self::KIND)?;
-        Self::new(blueprint, weights)
-    }
-
-    /// Writes a model file atomically.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
-        Ok(ModelFile::save(path.as_ref(), Self::KIND, &self.blueprint, &self.weights)?)
-    }
-
-    /// The same model on another processor.
-    pub fn on(self, processor: Processor) -> Result<Self, Error> {
-        Self::build(self.blueprint, self.weights, processor.device()?)
-    }
-
-    /// Its settings.
-    pub fn blueprint(&self) -> &Blueprint {
+    fn blueprint(&self) -> &ElevationBlueprint {
         &self.blueprint
     }
+}
 
-    /// The tensors of the scaler and the network.
-    pub fn weights(&self) -> &Weights {
-        &self.weights
-    }
-
+impl Elevation {
     /// The elevation in degrees of each row of cues, computed with the blueprint's settings.
-    pub fn predict(&self, cues: ArrayView2<f32>) -> Result<Vec<f32>, Error> {
+    pub fn predict(&self, cues: ArrayView2<f32>) -> soundward_nn::Result<Vec<f32>> {
         // The layers share a batch's rows among the threads.
         let batches: Vec<_> =
             cues.axis_chunks_iter(Axis(0), BATCH_FRAMES * rayon::current_num_threads()).collect();
         let run = |batch| {
             Ok(self.network.forward(&self.scaler.apply(batch)?, &Pass::inference())?.to_vec1::<f32>()?)
         };
-        let elevations = batches.into_par_iter().map(run).collect::<Result<Vec<_>, Error>>()?;
-        elevations
-            .iter()
-            .flatten()
-            .map(
-                |elevation| {
-                    if elevation.is_finite() {
-                        Ok(elevation.clamp(-90.0, 90.0))
-                    } else {
-                        Err(Error::NotFinite)
-                    }
-                },
-            )
-            .collect()
+        let elevations = batches.into_par_iter().map(run).collect::<soundward_nn::Result<Vec<_>>>()?.concat();
+        if !elevations.iter().all(|elevation| elevation.is_finite()) {
+            return Err(soundward_nn::Error::NotFinite);
+        }
+        Ok(elevations.into_iter().map(|elevation| elevation.clamp(-90.0, 90.0)).collect())
     }
 
     /// Starts a stream that gives an elevation for each frame that is not silent.

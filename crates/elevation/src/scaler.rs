@@ -2,8 +2,9 @@ use nalgebra::DMatrix;
 use ndarray::ArrayView2;
 use serde::{Deserialize, Serialize};
 use soundward_nn::{
-    Builder, Linear, Pass, Weights,
+    Linear, Pass, Weights,
     candle::{Device, Tensor},
+    candle_nn::VarBuilder,
 };
 
 use crate::Error;
@@ -31,8 +32,8 @@ impl Scaling {
         if count < 2 || !data.iter().all(|value| value.is_finite()) {
             return Err(Error::Scaler);
         }
-        let (mean, mut map) =
-            (data.row_mean() * f64::from(self != Self::None), DMatrix::identity(width, width));
+        let mean = data.row_mean() * f64::from(self != Self::None);
+        let mut map = DMatrix::identity(width, width);
         if self != Self::None {
             map.set_diagonal(
                 &data
@@ -68,23 +69,23 @@ pub(crate) struct Scaler {
 }
 
 impl Scaler {
-    pub fn new(builder: &mut Builder, width: usize) -> Result<Self, Error> {
+    pub fn new(weights: &VarBuilder, width: usize) -> soundward_nn::Result<Self> {
         Ok(Self {
-            layer: Linear::new(builder, "scaler", width, width)?,
+            layer: Linear::new(weights, "scaler", width, width)?,
             width,
-            device: builder.device().clone(),
+            device: weights.device().clone(),
         })
     }
 
-    pub fn apply(&self, frames: ArrayView2<f32>) -> Result<Tensor, Error> {
+    pub fn apply(&self, frames: ArrayView2<f32>) -> soundward_nn::Result<Tensor> {
         if frames.ncols() != self.width {
-            return Err(Error::Width { expected: self.width, found: frames.ncols() });
+            return Err(soundward_nn::Error::Width { expected: self.width, found: frames.ncols() });
         }
         let values = Tensor::from_slice(
             frames.as_standard_layout().as_slice().expect("standard layout"),
             frames.dim(),
             &self.device,
         )?;
-        Ok(self.layer.forward(&values, &Pass::inference())?)
+        self.layer.forward(&values, &Pass::inference())
     }
 }

@@ -1,10 +1,12 @@
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
+use soundward_core::Fingerprint;
 use soundward_nn::{
-    Builder, FitConfig, Optimiser, Pass, Record, Schedule, Session, Task, Weights, candle::Tensor, fit,
+    Builder, Examples, FitConfig, Optimiser, Pass, Record, Schedule, Session, Task, Weights, candle::Tensor,
+    fit,
 };
 
-use crate::{Blueprint, Error, Model, Network, Scaling, scaler::Scaler};
+use crate::{ElevationBlueprint, Error, Mlp, Model, Scaling, scaler::Scaler};
 
 /// The scaler is fitted to this many training frames.
 const SCALER_FRAMES: usize = 50_000;
@@ -16,19 +18,6 @@ pub struct Frames {
     pub cues: Array2<f32>,
     /// One for each frame.
     pub elevations_deg: Vec<f32>,
-}
-
-/// Where training frames come from.
-pub trait Examples: Sync {
-    /// Tells this data from other data, so that a checkpoint is not misused.
-    fn identity(&self) -> String;
-
-    /// `count` frames of the endless, shuffled training sequence, from the `first`-th on.
-    /// They must depend on nothing else.
-    fn training(&self, first: usize, count: usize) -> Result<Frames, Error>;
-
-    /// Held-out frames, of which there may be none.
-    fn validation(&self) -> &Frames;
 }
 
 /// What is minimised.
@@ -51,7 +40,7 @@ impl Loss {
 
 /// How a network is trained.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Recipe {
+pub struct ElevationRecipe {
     /// The optimiser and its schedule.
     pub fit: FitConfig,
     /// The loss.
@@ -60,7 +49,7 @@ pub struct Recipe {
     pub scaling: Scaling,
 }
 
-impl Recipe {
+impl ElevationRecipe {
     /// The paper's: SGD at 8e-6 in batches of 60, for 250 epochs or until 16 bring no improvement.
     pub fn paper(epoch_frames: usize) -> Self {
         let epoch = epoch_frames.div_ceil(60);
@@ -96,20 +85,20 @@ impl Recipe {
 
 /// Trains a model, from `start` (its scaler too) wherever that has a tensor of the same name. Returns
 /// the model whose mean error on the validation frames was lowest, and the learning curves.
-pub fn train(
-    blueprint: Blueprint,
-    recipe: &Recipe,
-    examples: &dyn Examples,
+pub fn train_elevation(
+    blueprint: ElevationBlueprint,
+    recipe: &ElevationRecipe,
+    examples: &dyn Examples<Frames>,
     start: Weights,
     session: &mut Session,
 ) -> Result<(Model, Vec<Record>), Error> {
     blueprint.cues.validate()?;
-    let mut fixed = recipe.scaling.fit(examples.training(0, SCALER_FRAMES)?.cues.view())?;
+    let mut fixed = recipe.scaling.fit(examples.training(0..SCALER_FRAMES)?.cues.view())?;
     fixed.iter_mut().for_each(|(name, tensor)| *tensor = start.get(name).unwrap_or(tensor).clone());
-    let mut builder = recipe.fit.builder(start, session.processor)?;
+    let builder = recipe.fit.builder(start, session.processor)?;
     let scaler =
-        Scaler::new(&mut Builder::loading(fixed.clone(), builder.device().clone()), blueprint.cues.width())?;
-    let network = Network::new(&mut builder, &blueprint.network, blueprint.cues.width())?;
+        Scaler::new(&Builder::loading(fixed.clone(), builder.device().clone()), blueprint.cues.width())?;
+    let network = Mlp::new(&builder, &blueprint.network, blueprint.cues.width())?;
     let task = Training { scaler, network, blueprint: &blueprint, recipe, examples };
     let fitted = fit(&task, builder.finish()?, &recipe.fit, session)?;
     fixed.extend(fitted.weights);
@@ -118,20 +107,17 @@ pub fn train(
 
 struct Training<'a> {
     scaler: Scaler,
-    network: Network,
-    blueprint: &'a Blueprint,
-    recipe: &'a Recipe,
-    examples: &'a dyn Examples,
+    network: Mlp,
+    blueprint: &'a ElevationBlueprint,
+    recipe: &'a ElevationRecipe,
+    examples: &'a dyn Examples<Frames>,
 }
 
 impl Training<'_> {
-    fn tensors(
-        &self,
-        cues: ndarray::ArrayView2<f32>,
-        elevations_deg: &[f32],
-    ) -> Result<(Tensor, Tensor), Error> {
-        let scaled = self.scaler.apply(cues)?;
-        let truth = Tensor::new(elevations_deg, scaled.device())?;
+    /// The scaled cues, and the true elevations.
+    fn tensors(&self, frames: &Frames) -> Result<(Tensor, Tensor), Error> {
+        let scaled = self.scaler.apply(frames.cues.view())?;
+        let truth = Tensor::new(&frames.elevations_deg[..], scaled.device())?;
         Ok((scaled, truth))
     }
 }
@@ -149,9 +135,13 @@ impl Task for Training<'_> {
         ))
     }
 
+    fn fingerprint(&self) -> soundward_nn::Result<Option<Fingerprint>> {
+        self.examples.fingerprint().map(Some)
+    }
+
     fn batch(&self, step: usize) -> Result<Self::Batch, Error> {
-        let frames = self.examples.training(step * self.recipe.fit.batch_size, self.recipe.fit.batch_size)?;
-        self.tensors(frames.cues.view(), &frames.elevations_deg)
+        let size = self.recipe.fit.batch_size;
+        self.tensors(&self.examples.training(step * size..(step + 1) * size)?)
     }
 
     fn loss(&self, (scaled, truth): Self::Batch, pass: &mut Pass) -> Result<Tensor, Error> {
@@ -160,16 +150,14 @@ impl Task for Training<'_> {
 
     fn validate(&self) -> Result<Option<f32>, Error> {
         const BATCH: usize = 1024;
-        let (frames, mut total) = (self.examples.validation(), 0.0);
-        for (cues, elevations_deg) in
-            frames.cues.axis_chunks_iter(ndarray::Axis(0), BATCH).zip(frames.elevations_deg.chunks(BATCH))
-        {
-            let (scaled, truth) = self.tensors(cues, elevations_deg)?;
-            total += Loss::Absolute
-                .of(&self.network.forward(&scaled, &Pass::inference())?, &truth)?
-                .to_scalar::<f32>()?
-                * elevations_deg.len() as f32;
+        let count = self.examples.validation_count();
+        let mut total = 0.0;
+        for first in (0..count).step_by(BATCH) {
+            let (scaled, truth) =
+                self.tensors(&self.examples.validation(first..count.min(first + BATCH))?)?;
+            let estimates = self.network.forward(&scaled, &Pass::inference())?;
+            total += Loss::Absolute.of(&estimates, &truth)?.to_scalar::<f32>()? * truth.elem_count() as f32;
         }
-        Ok((!frames.elevations_deg.is_empty()).then(|| total / frames.elevations_deg.len() as f32))
+        Ok((count > 0).then(|| total / count as f32))
     }
 }

@@ -15,6 +15,11 @@ impl Error {
     pub fn new(path: &Path, cause: impl Into<Cause>) -> Self {
         Self { path: path.into(), cause: cause.into() }
     }
+
+    /// Says why a file or folder will not be used.
+    pub fn refused(path: &Path, reason: impl ToString) -> Self {
+        Self::new(path, Cause::refused(reason))
+    }
 }
 
 /// What is wrong with a file.
@@ -34,14 +39,36 @@ pub enum Cause {
     Truncated { declared: u64, found: u64 },
     #[error("not a readable {format} file: {reason}")]
     Malformed { format: &'static str, reason: String },
-    #[error(
-        "it is not WAV, and raw PCM needs its sample rate and encoding to be given (--sample-rate and --encoding)"
-    )]
+    #[error("it has no known header, and raw PCM needs its sample rate and encoding to be given")]
     RawFormat,
+    #[error(
+        "it is joined from parts that differ: {channels} channel(s) at {sample_rate_hz} Hz, and from frame {frame} on {next_channels} at {next_sample_rate_hz} Hz"
+    )]
+    FormatChange {
+        frame: u64,
+        channels: usize,
+        sample_rate_hz: u32,
+        next_channels: usize,
+        next_sample_rate_hz: u32,
+    },
+    #[error(
+        "the order of its {channels} channels is unknown: Ogg Vorbis has two orders, and this file does not show which. Decode it to WAV or FLAC with the program that wrote it (sox for SoX's files, oggdec for oggenc's)"
+    )]
+    ChannelOrder { channels: usize },
+    #[error("it has {channels} channels, but each of the {files} files must hold one microphone")]
+    NotMono { channels: usize, files: usize },
+    #[error("its sample rate is {sample_rate_hz} Hz, but that of {} is {other_sample_rate_hz} Hz", other.display())]
+    RatesDiffer { sample_rate_hz: u32, other: PathBuf, other_sample_rate_hz: u32 },
+    #[error("{0}")]
+    Refused(String),
+    #[error("{failed} of {total} files failed")]
+    Failures { failed: usize, total: usize },
     #[error("{0} is not supported")]
     Unsupported(String),
     #[error("line {line}: {reason}")]
     Line { line: usize, reason: String },
+    #[error("its rows have times, and a label file has frames")]
+    TimesNotFrames,
     #[error("`{name}` has the shape {shape:?}, but {expected} is needed")]
     Shape { name: String, shape: Vec<usize>, expected: &'static str },
     #[error("{name} claims {values} values, and the limit is {limit}")]
@@ -53,6 +80,10 @@ pub enum Cause {
 }
 
 impl Cause {
+    pub(crate) fn refused(reason: impl ToString) -> Self {
+        Self::Refused(reason.to_string())
+    }
+
     pub(crate) fn limit(name: &str, values: u64, limit: u64) -> Result<(), Self> {
         if values <= limit { Ok(()) } else { Err(Self::TooLarge { name: name.into(), values, limit }) }
     }

@@ -54,7 +54,8 @@ impl Reader {
 
     /// Any numeric dataset, as `f32`.
     pub fn array(&self, name: &str) -> Result<ArrayD<f32>, Cause> {
-        let (shape, dataset) = (self.shape(name)?, self.file.dataset(name)?);
+        let shape = self.shape(name)?;
+        let dataset = self.file.dataset(name)?;
         let values = dataset.read_numeric_as::<f32>().or_else(|_| {
             dataset
                 .read_numeric_as::<f64>()

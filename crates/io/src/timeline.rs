@@ -8,115 +8,141 @@ use crate::{
     Cause, Error,
     error::in_file,
     read_text,
-    table::{AZIMUTH, ELEVATION, Table},
+    table::{Column, Quantity, Table},
 };
 
 /// A first time beyond this is surely a clock's.
-const MAX_START_S: f32 = 3600.0;
-const TIME: &[&str] = &["time", "start", "t", "timestamp"];
+const MAX_START_S: f64 = 3600.0;
+const ROTATIONS_HEADER: &str = "time_s,yaw_deg,pitch_deg,roll_deg";
+const DIRECTIONS_HEADER: &str = "start_s,end_s,azimuth_deg,elevation_deg";
 
 /// Reads how a head turns: `time_s`, and any of `yaw_deg`, `pitch_deg` and `roll_deg`. Without a
-/// header the columns are in that order. Times must not fall.
+/// header the columns are in that order. A header may name other units. Times must not fall.
 pub fn read_rotations(path: impl AsRef<Path>) -> Result<Vec<(f64, Orientation)>, Error> {
-    in_file(path.as_ref(), || {
-        let text = read_text(path.as_ref())?;
-        let table = Table::new(&text)?;
-        let names = [TIME, &["yaw", "heading", "azimuth"], &["pitch"], &["roll"]];
-        let (time, angles) = columns(&table, names, 2..5, "time_s,yaw_deg,pitch_deg,roll_deg")?;
-        let rows = in_order(&table, time)?;
-        if table.rows().take(1).any(|row| row[time].abs() > MAX_START_S) {
-            return Err(Cause::Line {
-                line: table.lines[0],
-                reason: "its time must be in seconds from the start of the audio".into(),
-            });
-        }
-        let turn = |row: &[f32]| {
-            let [yaw, pitch, roll] = angles.map(|column| column.map_or(0.0, |column| row[column]));
-            Some((f64::from(row[time]), Orientation::from_degrees(yaw, pitch, roll)?))
-        };
-        Ok(rows.filter_map(|(_, row)| turn(row)).collect())
-    })
+    in_file(path.as_ref(), || parse_rotations(&read_text(path.as_ref())?))
 }
 
 /// Reads where a source is meant to be: `start_s`, `azimuth_deg`, `elevation_deg` and optionally
 /// `end_s`, without which a row holds until the next. Without a header the columns are those three,
-/// or `start_s, end_s, azimuth_deg, elevation_deg`.
+/// or `start_s, end_s, azimuth_deg, elevation_deg`. A header may name other units.
 pub fn read_directions(path: impl AsRef<Path>) -> Result<Vec<(Range<f64>, Direction)>, Error> {
-    in_file(path.as_ref(), || {
-        let text = read_text(path.as_ref())?;
-        let table = Table::new(&text)?;
-        let names = [TIME, AZIMUTH, ELEVATION, &["end", "stop"]];
-        let (start, mut others) = columns(&table, names, 3..5, "start_s,end_s,azimuth_deg,elevation_deg")?;
-        if table.header.len() != table.width && table.width == 4 {
-            others.rotate_left(1);
-        }
-        let [azimuth, elevation, end] = others;
-        let starts_after = table.rows().skip(1).map(|row| row[start]).chain([f32::INFINITY]);
-        let stretch = |((line, row), next): ((usize, &[f32]), f32)| {
-            let [azimuth, elevation] =
-                [azimuth, elevation].map(|column| column.map_or(0.0, |column| row[column]));
-            let span = f64::from(row[start])..f64::from(end.map_or(next, |end| row[end]));
-            if span.is_empty() || span.start < 0.0 || elevation.abs() > 90.0 {
-                return Err(Cause::Line {
-                    line,
-                    reason: "it must start from 0 s on and before its end, with an elevation within ±90"
-                        .into(),
-                });
+    in_file(path.as_ref(), || parse_directions(&read_text(path.as_ref())?))
+}
+
+pub(crate) fn parse_rotations(text: &str) -> Result<Vec<(f64, Orientation)>, Cause> {
+    let table = table_with_rows(text, ROTATIONS_HEADER)?;
+    let (time, [yaw, pitch, roll]) = if table.has_header() {
+        let yaw = match table.find(Quantity::Yaw)? {
+            None => table.find(Quantity::Azimuth)?,
+            yaw => yaw,
+        };
+        let pitch = table.find(Quantity::Pitch)?;
+        let roll = table.find(Quantity::Roll)?;
+        let time = table.find(Quantity::Time)?;
+        check_absent(&table, [("`time`", time), ("`yaw`", yaw), ("`pitch`", pitch), ("`roll`", roll)])?;
+        (time, [yaw, pitch, roll])
+    } else {
+        match table.by_place()[..] {
+            [time, ref angles @ ..] if angles.len() <= 3 => {
+                (Some(time), std::array::from_fn(|index| angles.get(index).copied()))
             }
-            Ok((span, Direction::from_degrees(azimuth, elevation)))
-        };
-        in_order(&table, start)?.zip(starts_after).map(stretch).collect()
-    })
-}
-
-/// The time's column and the others', by their names or else by their places.
-fn columns(
-    table: &Table,
-    names: [&[&str]; 4],
-    widths: Range<usize>,
-    example: &str,
-) -> Result<(usize, [Option<usize>; 3]), Cause> {
-    let has_word = |field: &str, words: &[&str]| {
-        field.to_lowercase().split(|letter: char| !letter.is_alphabetic()).any(|word| words.contains(&word))
+            _ => return Err(unusable("its columns are not known", ROTATIONS_HEADER)),
+        }
     };
-    // From the last name to the first, so that `end_time` is an end.
-    let meaning = |field: &&str| names.iter().rposition(|words| has_word(field, words));
-    let meanings: Vec<_> = table.header.iter().map(meaning).collect();
-    let column = |name: usize| meanings.iter().position(|&meaning| meaning == Some(name));
-    let unusable =
-        |reason: &str| Err(Cause::malformed("table", format!("{reason}: use a header such as {example}")));
-    if table.lines.is_empty() {
-        return unusable("it has no rows of numbers");
-    }
-    if table.header.len() != table.width {
-        let by_place = (0, [1, 2, 3].map(|column| (column < table.width).then_some(column)));
-        return if widths.contains(&table.width) && meanings.iter().flatten().count() < 2 {
-            Ok(by_place)
-        } else {
-            unusable("its columns are not known")
-        };
-    }
-    if table.header.iter().any(|field| has_word(field, &["rad", "radians", "ms"])) {
-        return unusable("its times must be in seconds, and its angles in degrees");
-    }
-    match ((0..table.width).find(|&index| meanings[index].and_then(column) != Some(index)), column(0)) {
-        (Some(index), _) => {
-            unusable(&format!("the column `{}` is not known, or stands twice", table.header[index]))
+    let (Some(time), Some(_)) = (time, yaw.or(pitch).or(roll)) else {
+        return Err(unusable("it needs a time and an angle", ROTATIONS_HEADER));
+    };
+
+    let mut rotations = Vec::new();
+    for (row, time_s) in table.rows().zip(rising_times_s(&table, time)?) {
+        if rotations.is_empty() && time_s.abs() > MAX_START_S {
+            return Err(row.error("its time must count from the start of the audio"));
         }
-        (None, Some(time)) if table.width > 1 => Ok((time, [1, 2, 3].map(column))),
-        _ => unusable("it needs a time and an angle"),
+        let angle_deg = |column| row.value_or_zero(column).map(|angle| angle as f32);
+        let orientation = Orientation::from_degrees(angle_deg(yaw)?, angle_deg(pitch)?, angle_deg(roll)?);
+        rotations.push((time_s, orientation.ok_or_else(|| row.error("its angles are not finite"))?));
     }
+    Ok(rotations)
 }
 
-/// Each row with its line, if the times never fall.
-fn in_order<'a>(table: &'a Table, time: usize) -> Result<impl Iterator<Item = (usize, &'a [f32])>, Cause> {
-    let rows = table.lines.iter().copied().zip(table.rows());
-    match rows.clone().skip(1).zip(table.rows()).find(|((_, row), before)| row[time] < before[time]) {
-        Some(((line, _), _)) => {
-            Err(Cause::Line { line, reason: "its time is before that of the row above".into() })
+pub(crate) fn parse_directions(text: &str) -> Result<Vec<(Range<f64>, Direction)>, Cause> {
+    let table = table_with_rows(text, DIRECTIONS_HEADER)?;
+    let [start, end, azimuth, elevation] = if table.has_header() {
+        let start = table.find(Quantity::Time)?;
+        let end = table.find(Quantity::End)?;
+        let azimuth = table.find(Quantity::Azimuth)?;
+        let elevation = table.find(Quantity::Elevation)?;
+        check_absent(
+            &table,
+            [("`start`", start), ("`azimuth`", azimuth), ("`elevation`", elevation), ("`end`", end)],
+        )?;
+        [start, end, azimuth, elevation]
+    } else {
+        match table.by_place()[..] {
+            [start, second, last] if table.is_blank_after(last) && could_be_ends(&table, start, second) => {
+                return Err(unusable(
+                    "its fourth column is empty, and could be the elevation",
+                    DIRECTIONS_HEADER,
+                ));
+            }
+            [start, azimuth, elevation] => [Some(start), None, Some(azimuth), Some(elevation)],
+            [start, end, azimuth, elevation] => [start, end, azimuth, elevation].map(Some),
+            _ => return Err(unusable("its columns are not known", DIRECTIONS_HEADER)),
         }
-        None => Ok(rows),
+    };
+    let (Some(start), Some(_)) = (start, azimuth.or(elevation)) else {
+        return Err(unusable("it needs a time and an angle", DIRECTIONS_HEADER));
+    };
+
+    let starts_s = rising_times_s(&table, start)?;
+    let mut directions = Vec::new();
+    for (index, row) in table.rows().enumerate() {
+        let next_start_s = starts_s.get(index + 1).copied().unwrap_or(f64::INFINITY);
+        let span_s = starts_s[index]..end.map_or(Ok(next_start_s), |end| row.value(end))?;
+        if span_s.is_empty() || span_s.start < 0.0 {
+            return Err(row.error("it must start from 0 s on, and before its end"));
+        }
+        directions.push((span_s, row.direction(row.value_or_zero(azimuth)?, row.value_or_zero(elevation)?)?));
     }
+    Ok(directions)
+}
+
+fn unusable(reason: &str, example: &str) -> Cause {
+    Cause::malformed("table", format!("{reason}: use a header such as {example}"))
+}
+
+fn table_with_rows<'a>(text: &'a str, example: &str) -> Result<Table<'a>, Cause> {
+    let table = Table::new(text)?;
+    if table.rows().len() == 0 {
+        return Err(unusable("it has no rows of numbers", example));
+    }
+    Ok(table)
+}
+
+/// Refuses an unknown numeric column unless all of `columns` were found.
+fn check_absent(table: &Table, columns: [(&str, Option<Column>); 4]) -> Result<(), Cause> {
+    let read: Vec<_> = columns.iter().filter_map(|(_, column)| *column).collect();
+    let absent: Vec<_> =
+        columns.iter().filter(|(_, column)| column.is_none()).map(|(name, _)| *name).collect();
+    if absent.is_empty() { Ok(()) } else { table.check_absent(&absent.join(" or "), &read) }
+}
+
+fn could_be_ends(table: &Table, start: Column, column: Column) -> bool {
+    table
+        .rows()
+        .all(|row| matches!((row.value(start), row.value(column)), (Ok(start), Ok(end)) if end > start))
+}
+
+fn rising_times_s(table: &Table, time: Column) -> Result<Vec<f64>, Cause> {
+    let mut times_s = Vec::new();
+    for row in table.rows() {
+        let time_s = row.value(time)?;
+        if times_s.last().is_some_and(|&before_s| time_s < before_s) {
+            return Err(row.error("its time is before that of the row above"));
+        }
+        times_s.push(time_s);
+    }
+    Ok(times_s)
 }
 
 #[cfg(test)]
@@ -140,13 +166,15 @@ mod tests {
             "My turn\r\n\r\nYaw (deg);Time [s]\r\n0;0\r\n30;1,5\r\n",
             "# made in 2024, 100\ntime_s,head_yaw_deg,roll_deg\n0,0,0\n1.5,30,0\n",
             "0 0\n1.5 30\n",
+            "Time (ms),Azimuth\n0,0\n1500,30\n",
+            "timestamp,yaw,pitch,roll,yaw_rate,battery\n0,0,0,0,9,99\n1.5,30,0,0,9,98\n",
         ] {
             assert_eq!(read(text, read_rotations), Ok(expected.clone()), "{text}");
         }
         for (text, cause) in [
             ("1,0\n0,0\n", "line 2"),
             ("time,qw,qx,qy\n0,1,0,0\n", "not known"),
-            ("time_s,yaw_rad\n0,1\n", "degrees"),
+            ("time_s,yaw_grad\n0,1\n", "`yaw_grad`"),
             ("", "no rows"),
             ("1700000000,0\n", "start of the audio"),
         ] {

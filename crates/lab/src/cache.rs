@@ -3,6 +3,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 /// Keeps what was last made for an epoch.
 pub(crate) struct EpochCache<T>(Mutex<Option<(usize, Arc<T>)>>);
 
+impl<T> std::fmt::Debug for EpochCache<T> {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("EpochCache")
+    }
+}
+
 impl<T> EpochCache<T> {
     pub fn new() -> Self {
         Self(Mutex::new(None))

@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// Why data could not be prepared, or an experiment run.
 #[derive(Debug, thiserror::Error)]
@@ -18,6 +18,8 @@ pub enum Error {
     #[error(transparent)]
     Crnn(#[from] soundward_crnn::Error),
     #[error(transparent)]
+    Ears(#[from] soundward_ears::Error),
+    #[error(transparent)]
     Elevation(#[from] soundward_elevation::Error),
     #[error(transparent)]
     Network(#[from] soundward_nn::Error),
@@ -25,18 +27,25 @@ pub enum Error {
     Tracker(#[from] soundward_track::Error),
     #[error(transparent)]
     Score(#[from] soundward_metrics::UnknownClass),
-    #[error("{}: {reason}", path.display())]
-    Data { path: PathBuf, reason: String },
+    #[error("{}: {cause}", path.display())]
+    InFile { path: PathBuf, cause: Box<Error> },
     #[error("{0}")]
     Settings(String),
 }
 
 impl Error {
-    pub(crate) fn other_experiment(model: PathBuf) -> Self {
-        Self::data(model, "it is from an experiment with other settings: use another folder")
+    pub(crate) fn refused(path: impl AsRef<Path>, reason: impl ToString) -> Self {
+        soundward_io::Error::refused(path.as_ref(), reason).into()
     }
 
-    pub(crate) fn data(path: impl Into<PathBuf>, reason: impl ToString) -> Self {
-        Self::Data { path: path.into(), reason: reason.to_string() }
+    pub(crate) fn in_file(path: &Path, cause: impl Into<Self>) -> Self {
+        Self::InFile { path: path.into(), cause: Box::new(cause.into()) }
+    }
+}
+
+/// For [`Examples`](soundward_nn::Examples) that could not be made.
+impl From<Error> for soundward_nn::Error {
+    fn from(error: Error) -> Self {
+        Self::examples(error)
     }
 }

@@ -8,7 +8,8 @@ use std::{
     },
 };
 
-use soundward_core::Audio;
+use rayon::prelude::*;
+use soundward_core::{Audio, Fingerprint, Fingerprinter};
 use soundward_dsp::resample;
 use soundward_io::{AUDIO_EXTENSIONS, AudioReader, find_files};
 use soundward_sim::Sounds;
@@ -36,6 +37,8 @@ pub struct FolderSounds {
     cached: Arc<AtomicUsize>,
 }
 
+soundward_core::brief_debug!(FolderSounds, classes, sample_rate_hz);
+
 impl FolderSounds {
     /// Each subfolder is a class, in the order of their names; a folder without any is one class.
     /// `only` chooses classes by name, unless it is empty. Of several channels the loudest is used.
@@ -52,7 +55,7 @@ impl FolderSounds {
             classes.entry(subfolder.map(|name| name.to_string_lossy().into())).or_default().push(path);
         }
         if let Some(loose) = classes.get(&None).filter(|_| classes.len() > 1) {
-            return Err(Error::data(
+            return Err(Error::refused(
                 &loose[0],
                 "it is beside the class folders, so its class is unknown: move it into one",
             ));
@@ -60,7 +63,7 @@ impl FolderSounds {
         let mut classes: Vec<_> =
             classes.into_iter().map(|(name, clips)| (name.unwrap_or(own_name.clone()), clips)).collect();
         if let Some(missing) = only.iter().find(|wanted| classes.iter().all(|(name, _)| name != *wanted)) {
-            return Err(Error::data(folder, format!("it has no class `{missing}`")));
+            return Err(Error::refused(folder, format!("it has no class `{missing}`")));
         }
         classes.retain(|(name, _)| only.is_empty() || only.contains(name));
         Self::of_files(folder, classes, sample_rate_hz)
@@ -75,31 +78,40 @@ impl FolderSounds {
         )
     }
 
-    /// Reads every header, so that a bad one stops a run now rather than hours in.
+    /// The classes named in `only`, or else all sounds as one class.
+    pub fn open_any(folder: impl AsRef<Path>, only: &[String], sample_rate_hz: u32) -> Result<Self, Error> {
+        if only.is_empty() {
+            Self::open_unclassed(folder, sample_rate_hz)
+        } else {
+            Self::open(folder, only, sample_rate_hz)
+        }
+    }
+
+    /// Finds every file's length, so that a bad one stops a run now rather than hours in.
     pub(crate) fn of_files(
         folder: &Path,
         classes: Vec<(String, Vec<PathBuf>)>,
         sample_rate_hz: u32,
     ) -> Result<Self, Error> {
         if classes.iter().all(|(_, files)| files.is_empty()) {
-            return Err(Error::data(folder, "it has no audio files"));
+            return Err(Error::refused(folder, "it has no audio files"));
         }
-        let clips_of = |(_, files): &(String, Vec<PathBuf>)| {
-            let mut clips = Vec::new();
-            for path in files {
-                let reader = AudioReader::open(path)?;
-                let (frames, most) = (reader.frames()?, MAX_CLIP_S * u64::from(reader.sample_rate_hz()));
-                let pieces = frames.div_ceil(most).max(1);
-                let clip = |piece| Clip {
-                    path: path.clone(),
-                    frames: piece * frames / pieces..(piece + 1) * frames / pieces,
-                    samples: OnceLock::new(),
-                };
-                clips.extend((0..pieces).map(clip));
-            }
-            Ok(clips)
+        let clips_of = |path: &PathBuf| {
+            let mut reader = AudioReader::open(path)?;
+            let frames = reader.skip_to_end()?;
+            let pieces = frames.div_ceil(MAX_CLIP_S * u64::from(reader.sample_rate_hz())).max(1);
+            let clip = |piece| Clip {
+                path: path.clone(),
+                frames: piece * frames / pieces..(piece + 1) * frames / pieces,
+                samples: OnceLock::new(),
+            };
+            Ok(Vec::from_iter((0..pieces).map(clip)))
         };
-        let clips = Arc::new(classes.iter().map(clips_of).collect::<Result<_, Error>>()?);
+        let clips_of_class = |(_, files): &(String, Vec<PathBuf>)| {
+            let each_files = files.par_iter().map(clips_of).collect::<Result<Vec<_>, Error>>()?;
+            Ok(each_files.into_iter().flatten().collect())
+        };
+        let clips = Arc::new(classes.iter().map(clips_of_class).collect::<Result<_, Error>>()?);
         Ok(Self {
             sample_rate_hz,
             classes: classes.into_iter().map(|(name, _)| name).collect(),
@@ -144,6 +156,40 @@ impl Sounds for FolderSounds {
         }
         Ok(samples)
     }
+
+    /// Of the files' bytes, which is far quicker than decoding them.
+    fn fingerprint(&self) -> Result<Fingerprint, soundward_sim::Error> {
+        let of_file = |clip: &Clip| match Fingerprinter::default().add_file(&clip.path) {
+            Ok(contents) => Ok(contents.finish()),
+            Err(cause) => {
+                Err(soundward_sim::Error::Sounds(soundward_io::Error::new(&clip.path, cause).into()))
+            }
+        };
+        let mut all = Fingerprinter::default();
+        for (name, clips) in self.classes.iter().zip(&*self.clips) {
+            all.add(name);
+            let files = clips.par_iter().filter(|clip| clip.frames.start == 0);
+            for file in files.map(of_file).collect::<Result<Vec<_>, _>>()? {
+                all.add(file.to_string());
+            }
+        }
+        Ok(all.finish())
+    }
+}
+
+/// Of training sounds, any validation sounds, and any heads that they are heard through.
+pub(crate) fn fingerprint<'a>(
+    sounds: impl IntoIterator<Item = &'a dyn Sounds>,
+    heads: &[Fingerprint],
+) -> Result<Fingerprint, Error> {
+    let mut all = Fingerprinter::default();
+    for sounds in sounds {
+        all.add(sounds.fingerprint()?.to_string());
+    }
+    for head in heads {
+        all.add(head.to_string());
+    }
+    Ok(all.finish())
 }
 
 /// Each class with its number of clips, for a model's record of its data.

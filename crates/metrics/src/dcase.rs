@@ -10,6 +10,7 @@ const BLOCK_FRAMES: usize = 10;
 
 /// Which year's definitions to use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Metric {
     /// Pooled over classes. The official scorer stops at 60 s; this one scores longer files whole.
     Dcase2021,
@@ -21,7 +22,8 @@ pub enum Metric {
 }
 
 /// Rates run from 0 to 1, though the error rate can exceed 1.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, serde::Deserialize)]
+#[non_exhaustive]
 pub struct Scores {
     /// Substitutions, deletions and insertions over the reference's count. Never per class.
     pub error_rate: f64,
@@ -64,6 +66,17 @@ impl std::ops::AddAssign for Counts {
 }
 
 /// The location-aware detection metrics of the DCASE challenges, over one-second blocks.
+///
+/// ```
+/// use soundward_core::{Direction, Label};
+/// use soundward_metrics::{Dcase, Metric};
+///
+/// let at = |azimuth| [Label { frame: 0, class: 0, track: 0, direction: Direction::from_degrees(azimuth, 0.0) }];
+/// let mut scorer = Dcase::new(Metric::Dcase2021, 1);
+/// scorer.add(&at(30.0), &at(35.0))?;
+/// assert!((scorer.overall().localization_error_deg - 5.0).abs() < 0.01);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Dcase {
     metric: Metric,

@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
 use soundward_core::Label;
 
 use crate::{
@@ -8,7 +9,7 @@ use crate::{
 };
 
 /// The counts for one kind of cell.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Cells {
     /// All cells.
     pub total: usize,
@@ -50,7 +51,8 @@ impl std::ops::Add for Cells {
 /// A cell is a frame and class with exactly one labelled source. It is static if it is the class's
 /// first in its recording or has the direction of the one before, and otherwise moving. Its estimate
 /// is the nearest of that frame and class.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Detections {
     /// The static and then the moving cells of each class that has any.
     pub classes: BTreeMap<usize, [Cells; 2]>,
@@ -89,8 +91,9 @@ impl Detections {
     /// matched one to one with the sources.
     pub fn add_classless(&mut self, reference: &[Label], estimate: &[Label]) {
         let key = |label: &Label| label.frame;
-        let (references, estimates, mut matched) =
-            (sorted(reference, key), sorted(estimate, key), Vec::new());
+        let references = sorted(reference, key);
+        let estimates = sorted(estimate, key);
+        let mut matched = Vec::new();
         for (_, references, estimates) in groups(&references, &estimates, key) {
             self.false_estimates += estimates.len();
             pair(references, estimates, |[source, own], error_deg| {

@@ -7,10 +7,7 @@ mod matching;
 pub use dcase::{Dcase, Metric, Scores, UnknownClass};
 pub use detection::{Cells, Detections};
 
-/// An estimate this close to the truth, or closer, is a hit.
-pub const THRESHOLD_DEG: f64 = 20.0;
-
 /// The margin keeps an angle of exactly 20° a hit, however it was rounded.
 fn is_hit(error_deg: f64) -> bool {
-    error_deg <= THRESHOLD_DEG + 1e-4
+    error_deg <= f64::from(soundward_core::HIT_DEG) + 1e-4
 }

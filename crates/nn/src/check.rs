@@ -1,14 +1,16 @@
 //! Checks a device's operations against the CPU's.
 
 use candle_core::{Device, Tensor};
+use rand::Rng;
+use soundward_core::seeded;
 
 use crate::{
-    Body, BodyConfig, Builder, Gru, GruState, Init, Linear, Optimiser, Pass, Result, StageConfig, Trainer,
-    Weights,
+    Body, BodyConfig, Builder, Gru, GruState, Linear, Optimiser, Pass, Result, StageConfig, Trainer, Weights,
 };
 
 /// How far a device's results are from the CPU's.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Comparison {
     /// What was run.
     pub name: String,
@@ -28,8 +30,8 @@ impl Comparison {
         device: &Device,
         case: impl Fn(Builder) -> std::result::Result<Weights, E>,
     ) -> std::result::Result<Self, E> {
-        let (expected, found) =
-            (case(Builder::training(1, Device::Cpu))?, case(Builder::training(1, device.clone()))?);
+        let expected = case(Builder::training(1, Device::Cpu))?;
+        let found = case(Builder::training(1, device.clone()))?;
         let error = |(name, expected): (&String, &Tensor)| {
             let found = found
                 .get(name)
@@ -51,11 +53,15 @@ impl Comparison {
 }
 
 /// Uniform values from -1 to 1, the same on every device.
+#[doc(hidden)]
 pub fn noise(shape: &[usize], seed: u64, device: &Device) -> Result<Tensor> {
-    Builder::training(seed, device.clone()).statistic("", shape, Init::Uniform(1.0))
+    let mut random = seeded(seed, "weights", 0);
+    let values = (0..shape.iter().product()).map(|_| random.random_range(-1f32..1.0));
+    Ok(Tensor::from_vec(values.collect(), shape, device)?)
 }
 
 /// Moves every tensor off its initial value, so that no gradient is zero by construction.
+#[doc(hidden)]
 pub fn disturb(weights: &Weights) -> Result<()> {
     for (seed, tensor) in (1..).zip(weights.values()) {
         let size = if tensor.rank() == 1 { 0.5 } else { 0.01 };
@@ -98,8 +104,11 @@ fn outcome(
     let parameters = builder.finish()?;
     disturb(parameters.live())?;
     let output = forward(&mut pass)?;
-    let gradients = parameters
-        .gradients(&pass.backward(&(&output * noise(output.dims(), 9, output.device())?)?.sum_all()?)?);
+    let mut gradients = Weights::new();
+    if pass.is_training() {
+        let projection = (&output * noise(output.dims(), 9, output.device())?)?.sum_all()?;
+        gradients = parameters.all_gradients(&pass.backward(&projection)?)?;
+    }
     let gradients =
         gradients.into_iter().map(|(name, gradient)| (format!("the gradient of {name}"), gradient));
     Ok(parameters
@@ -114,19 +123,15 @@ fn outcome(
 pub fn operations(device: &Device) -> Result<Vec<Comparison>> {
     const TOLERANCE: f32 = 2e-3;
     let mut comparisons =
-        vec![Comparison::of("linear layer, ReLU and dropout", TOLERANCE, device, |mut builder| {
-            let (input, layer) = (
-                noise(&[3, 5, 7], 2, builder.device())?,
-                Linear::new(&mut builder, "layer", 7, 19)?.with_relu(),
-            );
+        vec![Comparison::of("linear layer, ReLU and dropout", TOLERANCE, device, |builder| {
+            let input = noise(&[3, 5, 7], 2, builder.device())?;
+            let layer = Linear::new(&builder, "layer", 7, 19)?.with_relu();
             outcome(builder, Pass::training(3), |pass| pass.dropout(&layer.forward(&input, pass)?, 0.3))
         })?];
     for (name, bidirectional) in [("GRU, forward", false), ("GRU, both directions", true)] {
-        comparisons.push(Comparison::of(name, TOLERANCE, device, |mut builder| {
-            let (input, gru) = (
-                noise(&[3, 7, 5], 2, builder.device())?,
-                Gru::new(&mut builder, "gru", &[5, 19, 3], bidirectional, 0.3)?,
-            );
+        comparisons.push(Comparison::of(name, TOLERANCE, device, |builder| {
+            let input = noise(&[3, 7, 5], 2, builder.device())?;
+            let gru = Gru::new(&builder, "gru", &[5, 19, 3], bidirectional, 0.3)?;
             outcome(builder, Pass::training(3), |pass| gru.forward(&input, &mut GruState::default(), pass))
         })?);
     }
@@ -137,11 +142,9 @@ pub fn operations(device: &Device) -> Result<Vec<Comparison>> {
                 TOLERANCE,
                 device,
                 |builder| {
-                    let mut builder = builder.in_full_precision();
-                    let (input, body) = (
-                        noise(&[3, 31, 5, 23], 2, builder.device())?,
-                        Body::new(&mut builder, "body", 5, &odd_body(causal))?,
-                    );
+                    let builder = builder.in_full_precision();
+                    let input = noise(&[3, 31, 5, 23], 2, builder.device())?;
+                    let body = Body::new(&builder, "body", 5, &odd_body(causal))?;
                     outcome(
                         builder,
                         if mode == "training" { Pass::training(3) } else { Pass::inference() },
@@ -158,14 +161,12 @@ pub fn operations(device: &Device) -> Result<Vec<Comparison>> {
         }
     }
     for (name, optimiser) in [("SGD", Optimiser::Sgd), ("Adam", Optimiser::Adam { weight_decay: 0.1 })] {
-        comparisons.push(Comparison::of(name, TOLERANCE, device, |mut builder| {
-            let (input, layer) = (
-                crate::upload(noise(&[35], 2, &Device::Cpu)?.to_vec1()?, &[5, 7], builder.device())?,
-                Linear::new(&mut builder, "layer", 7, 19)?,
-            );
+        comparisons.push(Comparison::of(name, TOLERANCE, device, |builder| {
+            let input = crate::upload(noise(&[35], 2, &Device::Cpu)?.to_vec1()?, &[5, 7], builder.device())?;
+            let layer = Linear::new(&builder, "layer", 7, 19)?;
             let mut trainer = Trainer::new(builder.finish()?, optimiser)?;
             for _ in 0..3 {
-                let pass = Pass::training(3);
+                let pass = trainer.pass(3);
                 let loss = layer.forward(&input, &pass)?.sqr()?.mean_all()?;
                 trainer.step(pass, &loss, 0.1)?;
             }
@@ -177,11 +178,44 @@ pub fn operations(device: &Device) -> Result<Vec<Comparison>> {
 
 /// Streams one clip in pieces of some rows.
 pub(crate) fn streamed(body: &Body, input: &Tensor, piece: usize, flushes: bool) -> Result<Tensor> {
-    let (mut stream, mut steps, rows) = (body.stream(), Vec::new(), input.dim(1)?);
+    let mut stream = body.stream();
+    let mut steps = Vec::new();
+    let rows = input.dim(1)?;
     for first in (0..rows).step_by(piece) {
         steps.extend(stream.push(&input.narrow(1, first, piece.min(rows - first))?)?);
         steps.extend(if flushes { stream.flush()? } else { Vec::new() });
     }
     steps.extend(stream.finish()?);
     Ok(Tensor::cat(&steps, 1)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+
+    #[test]
+    fn a_comparison_fails_on_a_difference_or_a_nan() -> Result<()> {
+        for (second, passes) in [(2.001, true), (2.1, false), (f32::NAN, false)] {
+            let next = Cell::new(2f32);
+            let case = |_| {
+                Ok::<_, crate::Error>(Weights::from([(
+                    "x".into(),
+                    Tensor::new(&[next.replace(second)], &Device::Cpu)?,
+                )]))
+            };
+            assert_eq!(Comparison::of("case", 0.01, &Device::Cpu, case)?.passed(), passes, "{second}");
+        }
+        Ok(())
+    }
+
+    /// A GPU is seldom at hand, so a case that cannot run must be found without one.
+    #[test]
+    fn every_case_runs_and_repeats_itself() -> Result<()> {
+        for comparison in operations(&Device::Cpu)? {
+            assert!(comparison.passed(), "{comparison:?}");
+        }
+        Ok(())
+    }
 }

@@ -6,6 +6,7 @@ use crate::{Error, Result};
 
 /// Where a network runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Processor {
     /// rayon's threads.
     #[default]
@@ -24,7 +25,7 @@ impl Processor {
                 Error::NoCuda(format!("no usable GPU was found ({})", crate::error::first_line(error)))
             }),
             #[cfg(not(feature = "cuda"))]
-            Self::Cuda => Err(Error::NoCuda("this build lacks it: build with `--features cuda`".into())),
+            Self::Cuda => Err(Error::NoCuda("this build lacks the feature `cuda`".into())),
         }
     }
 

@@ -19,7 +19,8 @@ pub fn softmax(logits: &mut [f32]) -> f32 {
 /// Sixteen folds side by side, which vectorise.
 #[inline(always)]
 fn fold(values: &[f32], start: f32, join: impl Fn(f32, f32) -> f32) -> f32 {
-    let (mut lanes, (vectors, rest)) = ([start; 16], values.as_chunks::<16>());
+    let mut lanes = [start; 16];
+    let (vectors, rest) = values.as_chunks::<16>();
     for vector in vectors {
         lanes = std::array::from_fn(|lane| join(lanes[lane], vector[lane]));
     }
@@ -31,8 +32,11 @@ pub fn cross_entropy(logits: &Tensor, targets: &Tensor) -> Result<Tensor> {
     if !logits.device().is_cpu() || logits.shape() != targets.shape() {
         return composed(logits, targets);
     }
-    let ((rows, columns), values, targets) = (logits.dims2()?, logits.contiguous()?, targets.contiguous()?);
-    let (mut gradient, mut loss) = (cpu::read(&values)?.to_vec(), 0.0);
+    let (rows, columns) = logits.dims2()?;
+    let values = logits.contiguous()?;
+    let targets = targets.contiguous()?;
+    let mut gradient = cpu::read(&values)?.to_vec();
+    let mut loss = 0.0;
     for (row, targets) in gradient.chunks_exact_mut(columns).zip(cpu::read(&targets)?.chunks_exact(columns)) {
         let pairs = row.iter().zip(targets).filter(|(_, target)| **target > 0.0);
         loss -= pairs.map(|(logit, target)| logit * target).sum::<f32>();
@@ -80,7 +84,8 @@ mod tests {
         let wave = |step: f32| {
             Tensor::from_iter((0..111).map(|n| 9.0 * (n as f32 * step).sin()), &Device::Cpu)?.reshape((3, 37))
         };
-        let (logits, weights) = (Var::from_tensor(&wave(1.3)?)?, wave(0.7)?.relu()?);
+        let logits = Var::from_tensor(&wave(1.3)?)?;
+        let weights = wave(0.7)?.relu()?;
         let targets = weights.broadcast_div(&weights.sum_keepdim(1)?)?;
         let [found, expected] = [cross_entropy, composed].map(|loss| {
             let loss = (loss(&logits, &targets)? * 2.0)?;

@@ -1,16 +1,26 @@
 use std::{collections::HashMap, fs, io::Read, path::Path};
 
-use candle_core::{DType, Device, Tensor, pickle};
+use candle_core::{DType, Device, Tensor};
 use safetensors::SafeTensors;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
-use soundward_core::PendingFile;
+use soundward_core::{FileKind, PendingFile};
 
 use crate::{Error, Result, Weights, error::first_line, parameters::check_finite};
 
 /// The version of the model and checkpoint files that this release writes.
 pub const FORMAT_VERSION: u64 = 1;
 const METADATA_KEY: &str = "soundward";
+
+/// What a model may be written over.
+pub const MODEL_FILE: FileKind = FileKind {
+    name: "a Soundward model",
+    recognises: |path, start| stored_kind(path, start).is_some_and(|kind| kind != ModelFile::CHECKPOINT),
+};
+const CHECKPOINT_FILE: FileKind = FileKind {
+    name: "a checkpoint",
+    recognises: |path, start| stored_kind(path, start).is_some_and(|kind| kind == ModelFile::CHECKPOINT),
+};
 
 /// A safetensors file that also says what it holds: a model or a checkpoint.
 #[derive(Clone, Debug)]
@@ -30,7 +40,10 @@ struct Header {
 }
 
 impl ModelFile {
-    /// Writes a file atomically.
+    /// The kind of a file that a training run resumes from.
+    pub const CHECKPOINT: &str = "checkpoint";
+
+    /// Writes a file atomically. A model replaces only a model, and a checkpoint a checkpoint.
     pub fn save(path: &Path, kind: &str, description: &impl Serialize, weights: &Weights) -> Result<()> {
         let failed = |reason: String| Error::File { path: path.into(), cause: std::io::Error::other(reason) };
         let description = serde_json::to_value(description).map_err(|error| failed(error.to_string()))?;
@@ -38,7 +51,10 @@ impl ModelFile {
         let metadata = HashMap::from([(METADATA_KEY.into(), serde_json::json!(header).to_string())]);
         let bytes =
             safetensors::serialize(weights, Some(metadata)).map_err(|error| failed(error.to_string()))?;
-        PendingFile::write(path, &bytes).map_err(|cause| Error::File { path: path.into(), cause })
+        let replaces = if kind == Self::CHECKPOINT { CHECKPOINT_FILE } else { MODEL_FILE };
+        PendingFile::of_kind(replaces, path)
+            .and_then(|pending| pending.commit_with(&bytes))
+            .map_err(|cause| Error::File { path: path.into(), cause })
     }
 
     /// Reads a file.
@@ -52,8 +68,8 @@ impl ModelFile {
         let (_, metadata) = SafeTensors::read_metadata(bytes)
             .map_err(|error| unusable(format!("it is truncated or not safetensors ({error})")))?;
         let text = metadata.metadata().as_ref().and_then(|entries| entries.get(METADATA_KEY));
-        let text = text
-            .ok_or_else(|| unusable("it has weights but no settings: `soundward import` adds them".into()))?;
+        let text =
+            text.ok_or_else(|| unusable("it has weights but no settings: import them first".into()))?;
         let header: Header = serde_json::from_str(text).map_err(|error| unusable(error.to_string()))?;
         if header.format_version > FORMAT_VERSION {
             return Err(Error::NewerFormat { name: name.into(), found: header.format_version });
@@ -92,48 +108,20 @@ impl ModelFile {
     }
 }
 
-/// Reads the tensors of a plain safetensors file or a PyTorch zip checkpoint, Lightning's included.
-/// Nothing in a checkpoint is executed.
-pub fn read_foreign_weights(path: &Path) -> Result<Weights> {
-    let unusable = |reason: String| Error::Format {
-        name: path.display().to_string(),
-        expected: "safetensors file or PyTorch zip checkpoint",
-        reason,
-    };
-    let mut magic = Vec::new();
-    fs::File::open(path)
-        .and_then(|file| file.take(4).read_to_end(&mut magic))
-        .map_err(|cause| Error::File { path: path.into(), cause })?;
-    let tensors = if magic == b"PK\x03\x04" {
-        read_checkpoint(path)
-    } else {
-        candle_core::safetensors::load_buffer(&read(path)?, &Device::Cpu).map(Vec::from_iter)
-    };
-    finite_f32(tensors.map_err(|error| unusable(first_line(error)))?)
-        .map_err(|error| unusable(error.to_string()))
+/// Reads only the header, so a large or truncated file is recognised too.
+fn stored_kind(path: &Path, start: &[u8]) -> Option<String> {
+    let (length, _) = start.split_first_chunk().filter(|(_, rest)| rest.starts_with(b"{"))?;
+    let mut file = std::io::BufReader::new(fs::File::open(path).ok()?);
+    file.seek_relative(length.len() as i64).ok()?;
+    let contents: Value = serde_json::from_reader(file.take(u64::from_le_bytes(*length))).ok()?;
+    Some(serde_json::from_str::<Header>(contents["__metadata__"][METADATA_KEY].as_str()?).ok()?.kind)
 }
 
-fn read_checkpoint(path: &Path) -> candle_core::Result<Vec<(String, Tensor)>> {
-    let (key, listed) = match pickle::read_pth_tensor_info(path, false, Some("state_dict")) {
-        Ok(listed) => (Some("state_dict"), listed),
-        Err(_) => (None, pickle::read_pth_tensor_info(path, false, None)?),
-    };
-    // PyTorch does not compress, so a larger claim is false, and must not be allocated.
-    let file_bytes = path.metadata()?.len() as usize;
-    let values = |info: &pickle::TensorInfo| {
-        info.layout.dims().iter().fold(1usize, |values, &size| values.saturating_mul(size.max(1)))
-    };
-    if let Some(info) = listed.iter().find(|info| values(info) > file_bytes) {
-        candle_core::bail!("its tensor `{}` claims more values than the file has bytes", info.name);
-    }
-    pickle::read_all_with_key(path, key)
-}
-
-fn read(path: &Path) -> Result<Vec<u8>> {
+pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).map_err(|cause| Error::File { path: path.into(), cause })
 }
 
-fn finite_f32(tensors: impl IntoIterator<Item = (String, Tensor)>) -> Result<Weights> {
+pub(crate) fn finite_f32(tensors: impl IntoIterator<Item = (String, Tensor)>) -> Result<Weights> {
     let convert = |(name, tensor): (String, Tensor)| {
         let tensor = tensor.to_dtype(DType::F32)?;
         check_finite(&name, &tensor)?;

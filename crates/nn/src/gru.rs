@@ -1,17 +1,28 @@
 use std::sync::OnceLock;
 
-use candle_core::{CpuStorage, CustomOp3, DType, Layout, Shape, Tensor};
+use candle_core::{CpuStorage, CustomOp3, DType, Layout, ModuleT, Shape, Tensor};
+use candle_nn::{VarBuilder, init::ZERO};
 
-use crate::{Builder, Init, Linear, Pass, Result, cpu, pass::WeightGradients};
+use crate::{Linear, Pass, Result, builder::weight, cpu, dropout::ModulePasses, init::lecun};
 
 /// Stacked GRU layers as PyTorch defines them, on batch × time × features.
 ///
 /// A layer projects its whole input in one product, and runs its recurrence, in both directions if
-/// it has two, as one operation.
+/// it has two, as one operation. As a candle-nn [`ModuleT`], it starts each call from silence.
+///
+/// ```
+/// use soundward_nn::{Builder, Gru, candle::{DType, Device, Tensor}};
+///
+/// let both_ways = Gru::new(&Builder::training(0, Device::Cpu), "gru", &[3, 8], true, 0.0)?;
+/// let steps = Tensor::ones((1, 10, 3), DType::F32, &Device::Cpu)?;
+/// assert_eq!(steps.apply_t(&both_ways, false)?.dims(), [1, 10, 16]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Gru {
     layers: Vec<Layer>,
     dropout: f32,
+    passes: ModulePasses,
 }
 
 #[derive(Clone, Debug)]
@@ -23,23 +34,12 @@ struct Layer {
 }
 
 impl Layer {
-    fn recur(
-        &self,
-        sizes: Sizes,
-        projected: &Tensor,
-        initial: Tensor,
-        pass: &Pass,
-    ) -> candle_core::Result<Tensor> {
-        let gradients = pass.weight_gradients.clone();
+    fn recur(&self, sizes: Sizes, projected: &Tensor, initial: Tensor) -> candle_core::Result<Tensor> {
         #[cfg(feature = "cuda")]
         if projected.device().is_cuda() {
-            return crate::cuda::recur(sizes, [projected, &self.weight, &self.bias, &initial], gradients);
+            return crate::cuda::recur(sizes, [projected, &self.weight, &self.bias, &initial]);
         }
-        projected.apply_op3(
-            &self.weight,
-            &self.bias,
-            Recurrence { sizes, initial, gates: OnceLock::new(), gradients },
-        )
+        projected.apply_op3(&self.weight, &self.bias, Recurrence { sizes, initial, gates: OnceLock::new() })
     }
 }
 
@@ -50,7 +50,7 @@ pub struct GruState(Vec<Tensor>);
 impl Gru {
     /// `sizes` is the input's width and then each layer's, per direction.
     pub fn new(
-        builder: &mut Builder,
+        weights: &VarBuilder,
         name: &str,
         sizes: &[usize],
         bidirectional: bool,
@@ -58,28 +58,21 @@ impl Gru {
     ) -> Result<Self> {
         let directions = 1 + usize::from(bidirectional);
         let layer = |(index, pair): (usize, &[usize])| {
-            let (inputs, hidden) = (if index == 0 { pair[0] } else { directions * pair[0] }, pair[1]);
-            let init = |fan_in: usize| Init::Uniform((3.0 / fan_in as f32).sqrt());
+            let inputs = if index == 0 { pair[0] } else { directions * pair[0] };
+            let hidden = pair[1];
+            let weights = weights.pp(name).pp(index);
+            let gates = 3 * hidden;
             Ok(Layer {
-                input: Linear::with_init(
-                    builder,
-                    &format!("{name}.{index}.input"),
-                    [inputs, directions * 3 * hidden],
-                    init(inputs),
-                )?,
-                weight: builder.parameter(
-                    &format!("{name}.{index}.weight"),
-                    &[directions, hidden, 3 * hidden],
-                    init(hidden),
-                )?,
-                bias: builder.parameter(
-                    &format!("{name}.{index}.bias"),
-                    &[directions, 3 * hidden],
-                    Init::Constant(0.0),
-                )?,
+                input: Linear::with_init(&weights, "input", [inputs, directions * gates], lecun(inputs))?,
+                weight: weight(&weights, "weight", &[directions, hidden, gates], lecun(hidden))?,
+                bias: weight(&weights, "bias", &[directions, gates], ZERO)?,
             })
         };
-        Ok(Self { layers: sizes.windows(2).enumerate().map(layer).collect::<Result<_>>()?, dropout })
+        Ok(Self {
+            layers: sizes.windows(2).enumerate().map(layer).collect::<Result<_>>()?,
+            dropout,
+            passes: ModulePasses::new(&weights.pp(name).prefix()),
+        })
     }
 
     /// Runs on from `state`, and leaves the last step's in it. The forward direction comes first
@@ -91,7 +84,8 @@ impl Gru {
             if index > 0 {
                 signal = pass.dropout(&signal, self.dropout)?;
             }
-            let ((batch, steps, _), (directions, hidden, _)) = (signal.dims3()?, layer.weight.dims3()?);
+            let (batch, steps, _) = signal.dims3()?;
+            let (directions, hidden, _) = layer.weight.dims3()?;
             let initial = match previous.next() {
                 Some(state) => state,
                 None => Tensor::zeros((batch, directions * hidden), DType::F32, signal.device())?,
@@ -100,11 +94,17 @@ impl Gru {
                 Sizes { batch, steps, directions, hidden },
                 &layer.input.forward(&signal, pass)?,
                 initial,
-                pass,
             )?;
             state.0.push(signal.detach().narrow(1, steps.saturating_sub(1), 1)?.squeeze(1)?.contiguous()?);
         }
         Ok(signal)
+    }
+}
+
+impl ModuleT for Gru {
+    fn forward_t(&self, input: &Tensor, train: bool) -> candle_core::Result<Tensor> {
+        self.forward(input, &mut GruState::default(), &mut self.passes.next(train))
+            .map_err(candle_core::Error::wrap)
     }
 }
 
@@ -119,9 +119,8 @@ pub(crate) struct Sizes {
 struct Recurrence {
     sizes: Sizes,
     initial: Tensor,
-    /// What the way back needs.
+    /// What the backward pass needs.
     gates: OnceLock<Vec<Tensor>>,
-    gradients: WeightGradients,
 }
 
 impl Recurrence {
@@ -144,11 +143,9 @@ impl CustomOp3 for Recurrence {
         bias: &CpuStorage,
         bias_layout: &Layout,
     ) -> candle_core::Result<(CpuStorage, Shape)> {
-        let (input, weight, bias) = (
-            cpu::slice(input, input_layout)?,
-            cpu::slice(weight, weight_layout)?,
-            cpu::slice(bias, bias_layout)?,
-        );
+        let input = cpu::slice(input, input_layout)?;
+        let weight = cpu::slice(weight, weight_layout)?;
+        let bias = cpu::slice(bias, bias_layout)?;
         let (output, gates) = cpu::gru::forward(self.sizes, input, weight, bias, &cpu::read(&self.initial)?)?;
         self.gates.get_or_init(|| gates);
         Ok((CpuStorage::F32(output), self.output_shape()))
@@ -158,15 +155,13 @@ impl CustomOp3 for Recurrence {
         &self,
         _: &Tensor,
         weight: &Tensor,
-        bias: &Tensor,
+        _: &Tensor,
         _: &Tensor,
         gradient: &Tensor,
     ) -> candle_core::Result<(Option<Tensor>, Option<Tensor>, Option<Tensor>)> {
         let gates = self.gates.get().expect("the forward pass came first");
         let [of_input, of_weight, of_bias] =
             cpu::gru::backward(self.sizes, weight, gates, &gradient.contiguous()?)?;
-        self.gradients.add(weight, of_weight);
-        self.gradients.add(bias, of_bias);
-        Ok((Some(of_input), None, None))
+        Ok((Some(of_input), Some(of_weight), Some(of_bias)))
     }
 }

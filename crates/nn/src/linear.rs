@@ -1,11 +1,22 @@
-use candle_core::Tensor;
+use candle_core::{Module, Tensor};
+use candle_nn::{Init, VarBuilder, init::ZERO};
 
 use crate::{
-    Builder, Init, Pass, Result,
+    Error, Pass, Result,
+    builder::weight,
     cpu::{Arena, Dense},
+    init,
 };
 
-/// A fully connected layer on the last axis, with an optional ReLU.
+/// A fully connected layer on the last axis, with an optional ReLU. It is also a candle-nn [`Module`].
+///
+/// ```
+/// use soundward_nn::{Builder, Linear, candle::{DType, Device, Tensor}};
+///
+/// let layer = Linear::new(&Builder::training(0, Device::Cpu), "layer", 3, 8)?.with_relu();
+/// assert_eq!(Tensor::ones((5, 3), DType::F32, &Device::Cpu)?.apply(&layer)?.dims(), [5, 8]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Linear {
     /// Inputs × outputs.
@@ -18,19 +29,43 @@ pub struct Linear {
 
 impl Linear {
     /// Takes `NAME.weight` (inputs × outputs) and `NAME.bias`.
-    pub fn new(builder: &mut Builder, name: &str, inputs: usize, outputs: usize) -> Result<Self> {
-        Self::with_init(builder, name, [inputs, outputs], Init::xavier(inputs, outputs))
+    pub fn new(weights: &VarBuilder, name: &str, inputs: usize, outputs: usize) -> Result<Self> {
+        Self::with_init(weights, name, [inputs, outputs], init::xavier(inputs, outputs))
     }
 
     /// The same for a shape of inputs × outputs, with new weights drawn in another way.
-    pub fn with_init(builder: &mut Builder, name: &str, shape: [usize; 2], init: Init) -> Result<Self> {
+    pub fn with_init(weights: &VarBuilder, name: &str, shape: [usize; 2], init: Init) -> Result<Self> {
+        let weights = weights.pp(name);
         Ok(Self {
-            weight: builder.parameter(&format!("{name}.weight"), &shape, init)?,
-            bias: builder.parameter(&format!("{name}.bias"), &shape[1..], Init::Constant(0.0))?,
+            weight: weight(&weights, "weight", &shape, init)?,
+            bias: weight(&weights, "bias", &shape[1..], ZERO)?,
             relu: false,
             shape,
             arena: Arena::default(),
         })
+    }
+
+    /// ReLU layers of these widths, named `NAME.0` and so on. `init` gets each one's inputs and outputs.
+    pub fn relu_stack(
+        weights: &VarBuilder,
+        name: &str,
+        inputs: usize,
+        widths: &[usize],
+        init: impl Fn(usize, usize) -> Init,
+    ) -> Result<Vec<Self>> {
+        if widths.len() > 16 || !widths.iter().all(|width| (1..=4096).contains(width)) {
+            return Err(Error::Layers(widths.into()));
+        }
+        let layer = |(index, &[inputs, outputs]): (usize, &[usize; 2])| {
+            Ok(Self::with_init(
+                weights,
+                &format!("{name}.{index}"),
+                [inputs, outputs],
+                init(inputs, outputs),
+            )?
+            .with_relu())
+        };
+        [&[inputs], widths].concat().array_windows().enumerate().map(layer).collect()
     }
 
     /// Follows the layer with a ReLU.
@@ -48,14 +83,15 @@ impl Linear {
         let Some(first) = layers.first().filter(|_| input.device().is_cpu()) else {
             return layers.iter().try_fold(input.clone(), |signal, layer| layer.composed(&signal));
         };
-        let trained = layers.iter().find_map(Self::trained);
-        let gradients = (trained.is_some() || input.track_op()).then(|| pass.weight_gradients.clone());
+        let anchor =
+            pass.weight_gradients.anchor(layers.iter().flat_map(|layer| [&layer.weight, &layer.bias]))?;
+        let gradients = (anchor.is_some() || input.track_op()).then(|| pass.weight_gradients.clone());
         let dense = Dense::new(layers, first.arena.clone(), gradients);
-        Ok(input.contiguous()?.apply_op2(trained.unwrap_or(&first.weight), dense)?)
+        Ok(input.contiguous()?.apply_op2(anchor.as_ref().unwrap_or(&first.weight), dense)?)
     }
 
-    pub(crate) fn trained(&self) -> Option<&Tensor> {
-        [&self.weight, &self.bias].into_iter().find(|tensor| tensor.track_op())
+    pub(crate) fn is_trained(&self) -> bool {
+        self.weight.track_op() || self.bias.track_op()
     }
 
     /// The same from candle's own operations, which on a GPU are fast enough.
@@ -64,6 +100,12 @@ impl Linear {
         let rows = input.reshape(((), inputs))?.matmul(&self.weight)?.broadcast_add(&self.bias)?;
         let output = rows.reshape(with_last(input.dims(), outputs))?;
         Ok(if self.relu { output.relu()? } else { output })
+    }
+}
+
+impl Module for Linear {
+    fn forward(&self, input: &Tensor) -> candle_core::Result<Tensor> {
+        Linear::forward(self, input, &Pass::inference()).map_err(candle_core::Error::wrap)
     }
 }
 
@@ -76,6 +118,7 @@ mod tests {
     use candle_core::{Device, Var};
 
     use super::*;
+    use crate::Builder;
 
     #[test]
     fn a_chain_shared_by_rows_or_by_weights_matches_candles_own_layers() -> Result<()> {
@@ -83,8 +126,8 @@ mod tests {
     }
 
     fn compare(rows: usize) -> Result<()> {
-        let mut builder = Builder::training(0, Device::Cpu);
-        let mut layer = |name, inputs, outputs| Linear::new(&mut builder, name, inputs, outputs);
+        let builder = Builder::training(0, Device::Cpu);
+        let layer = |name, inputs, outputs| Linear::new(&builder, name, inputs, outputs);
         let layers = [
             layer("a", 500, 301)?.with_relu(),
             layer("b", 301, 470)?,
@@ -115,17 +158,23 @@ mod tests {
 
     #[test]
     fn frozen_layers_leave_the_others_gradients_as_they_are() -> Result<()> {
+        let build = |builder: &Builder| {
+            ["a", "b", "c", "d"].map(|name| Linear::new(builder, name, 9, 9).unwrap().with_relu())
+        };
+        let first = Builder::training(0, Device::Cpu);
+        build(&first);
+        let start = first.finish()?.snapshot()?;
         let gradients = |frozen: &[String]| {
-            let mut builder = Builder::training(0, Device::Cpu).freezing(frozen);
-            let layers =
-                ["a", "b", "c", "d"].map(|name| Linear::new(&mut builder, name, 9, 9).unwrap().with_relu());
-            let (input, pass) =
-                (Tensor::arange(0f32, 27.0, &Device::Cpu)?.reshape((3, 9))?, Pass::training(0));
+            let builder = Builder::training(0, Device::Cpu).starting_from(start.clone()).freezing(frozen);
+            let layers = build(&builder);
+            let input = Tensor::arange(0f32, 27.0, &Device::Cpu)?.reshape((3, 9))?;
+            let pass = Pass::training(0);
             assert_eq!(Linear::chain(&layers, &input.narrow(0, 0, 0)?, &pass)?.dims(), [0, 9]);
             let loss = Linear::chain(&layers, &input, &pass)?.sum_all()?;
-            Ok::<_, crate::Error>(builder.finish()?.gradients(&pass.backward(&loss)?))
+            builder.finish()?.all_gradients(&pass.backward(&loss)?)
         };
-        let (all, some) = (gradients(&[])?, gradients(&["a".into(), "c".into()])?);
+        let all = gradients(&[])?;
+        let some = gradients(&["a".into(), "c".into()])?;
         assert_eq!(Vec::from_iter(some.keys()), ["b.bias", "b.weight", "d.bias", "d.weight"]);
         for (name, gradient) in some {
             assert_eq!(

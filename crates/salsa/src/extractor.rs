@@ -6,12 +6,23 @@ use soundward_dsp::{Frame, Framer, Part, resample, zeroed};
 use crate::{Config, Error, frame::FrameFeatures};
 
 /// Computes SALSA features from a stream or a whole clip, with identical results.
+///
+/// ```
+/// use soundward_salsa::{Audio, Config, Salsa};
+///
+/// let second = Audio::new((0..96_000).map(|n| (n as f32).sin()).collect(), 4, 24_000)?;
+/// let features = Salsa::new(Config::lite(4))?.extract(&second)?;
+/// assert_eq!(features.dim(), (7, 81, 191)); // channels × frames × bins
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 pub struct Salsa {
     config: Config,
     framer: Framer,
     features: FrameFeatures,
 }
+
+soundward_core::brief_debug!(Salsa, config);
 
 impl Salsa {
     /// Checks the settings and plans the transforms.
@@ -36,8 +47,12 @@ impl Salsa {
 
     /// Takes interleaved samples at the configured rate, and calls `on_frame` with each frame
     /// (channels × bins) that they complete. Frame `t` is centred on sample `t * hop`.
-    pub fn push(&mut self, block: &[f32], on_frame: impl FnMut(ArrayView2<f32>)) -> Result<(), Error> {
-        Ok(self.framer.push(block, analyse(&mut self.features, &self.config, on_frame))?)
+    pub fn push(
+        &mut self,
+        block: &[f32],
+        on_frame: impl FnMut(ArrayView2<f32>),
+    ) -> Result<(), soundward_core::Error> {
+        self.framer.push(block, analyse(&mut self.features, &self.config, on_frame))
     }
 
     /// Ends the stream: gives the last frames, and resets.
@@ -55,10 +70,9 @@ impl Salsa {
     pub fn extract(&self, audio: &Audio) -> Result<Array3<f32>, Error> {
         audio.expect_channels(self.config.microphones)?;
         let audio = resample(audio, self.config.sample_rate_hz)?;
+        soundward_core::check_length(audio.frames(), self.latency(), self.config.sample_rate_hz)?;
         let parts = self.config.framing().parts(audio.frames(), rayon::current_num_threads());
-        let [first, ..] = &parts[..] else {
-            return Err(Error::TooShort { samples: audio.frames(), needed: self.latency() });
-        };
+        let first = &parts[0];
         let shape = (self.config.channels(), self.config.frames(audio.frames()), self.config.bins());
         let mut features =
             Array3::from_shape_vec(shape, zeroed(shape.0 * shape.1 * shape.2)).expect("sized to the shape");
@@ -68,7 +82,8 @@ impl Salsa {
     }
 
     fn extract_part(mut self, audio: &Audio, part: &Part, mut out: ArrayViewMut3<f32>) -> Result<(), Error> {
-        let (microphones, phase_bins) = (self.config.microphones, self.config.phase_bins());
+        let microphones = self.config.microphones;
+        let phase_bins = self.config.phase_bins();
         let mut seen = 0usize;
         let mut store = |frame: ArrayView2<f32>| {
             if let Some(index) = seen.checked_sub(part.skip).filter(|&index| index < part.frames.len()) {

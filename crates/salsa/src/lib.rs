@@ -28,8 +28,6 @@ pub enum Error {
         "the frequencies must rise by at least a bin from the lowest ({min_hz} Hz) to the phase cut-off ({phase_max_hz} Hz), which cannot exceed the highest ({max_hz} Hz)"
     )]
     Frequencies { min_hz: f32, phase_max_hz: f32, max_hz: f32 },
-    #[error("the audio is too short: {samples} samples, where one frame needs {needed}")]
-    TooShort { samples: usize, needed: usize },
     #[error("the scaler is for {scaler:?} microphones and bins, but the features have {features:?}")]
     ScalerShape { scaler: (usize, usize), features: (usize, usize) },
     #[error("a scaler needs finite means and deviations, from at least one frame")]

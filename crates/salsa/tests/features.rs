@@ -40,7 +40,8 @@ fn the_original_codes_values_come_out() {
             );
         }
     }
-    assert!((ipd[[4, 40, 41]] + 0.15909).abs() < 1e-5 && (ipd[[6, 40, 41]] - 0.476143).abs() < 1e-5);
+    assert!((ipd[[4, 40, 41]] + 0.15909).abs() < 1e-5);
+    assert!((ipd[[6, 40, 41]] - 0.476143).abs() < 1e-5);
 }
 
 #[test]
@@ -119,14 +120,13 @@ fn bad_input_is_refused() {
     let mut salsa = Salsa::new(Config::lite(4)).unwrap();
     assert!(matches!(
         salsa.extract(&delayed_noise(&[0; 4], 256)),
-        Err(Error::TooShort { samples: 256, needed: 257 })
+        Err(Error::Audio(soundward_core::Error::TooShort { needed_s, .. })) if needed_s == 257.0 / 24_000.0
     ));
     assert!(
         salsa.extract(&delayed_noise(&[0; 3], 999)).unwrap_err().to_string().contains("3 channel(s), but 4")
     );
-    assert!(
-        salsa.push(&[0.0, 0.0, f32::NAN, 0.0], |_| ()).is_err() && salsa.push(&[0.0; 5], |_| ()).is_err()
-    );
+    assert!(salsa.push(&[0.0, 0.0, f32::NAN, 0.0], |_| ()).is_err());
+    assert!(salsa.push(&[0.0; 5], |_| ()).is_err());
     for config in [
         Config::lite(1),
         Config { hop: 0, ..Config::lite(4) },

@@ -105,9 +105,11 @@ impl Acoustics {
             return;
         }
         let rate = 1.0 - (-TAU * self.treble_from_hz / sample_rate_hz as f32).exp();
-        let (level, decay) = (gain(self.echoes_db), gain(self.treble_db_per_s / sample_rate_hz as f32));
+        let level = gain(self.echoes_db);
+        let decay = gain(self.treble_db_per_s / sample_rate_hz as f32);
         for channel in response {
-            let (mut bass, mut treble_gain) = (0.0, gain(self.treble_db));
+            let mut bass = 0.0;
+            let mut treble_gain = gain(self.treble_db);
             for tap in channel {
                 // The offset keeps silence from decaying into denormals.
                 bass += rate * (*tap + 1e-15 - bass);

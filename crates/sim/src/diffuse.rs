@@ -56,7 +56,7 @@ impl DiffuseField {
         Self {
             mixers: waves
                 .diffuse_covariance(f64::from(waves.sample_rate_hz()) / BLOCK as f64, 0..BLOCK / 2 + 1)
-                .roots(0.0),
+                .cholesky_factors(0.0),
             channels: waves.channels(),
             sample_rate_hz: waves.sample_rate_hz(),
         }
@@ -64,7 +64,8 @@ impl DiffuseField {
 
     /// With a `gain_at` of 1 at every frequency in Hz, the field has a power of 1.
     pub fn noise(&self, purpose: &str, gain_at: impl Fn(f32) -> f32) -> Noise {
-        let (channels, mut random) = (self.channels, seeded(0, purpose, 0));
+        let channels = self.channels;
+        let mut random = seeded(0, purpose, 0);
         let period = (LOOP_S * self.sample_rate_hz as usize).next_multiple_of(BLOCK);
         let window: Vec<f32> = window::hann(BLOCK).iter().map(|weight| weight.sqrt()).collect();
         let gains = (0..=BLOCK / 2).map(|bin| {

@@ -108,7 +108,7 @@ impl Excerpt {
 
     fn played_at(&self, speed: f32, frames: usize, hop: usize) -> Self {
         Self {
-            samples: soundward_dsp::played_at(&self.samples, speed, frames * hop),
+            samples: soundward_dsp::played_at(&self.samples[1..], speed, frames * hop),
             audible: (0..frames).map(|frame| self.audible[((frame as f32 + 0.5) * speed) as usize]).collect(),
         }
     }
@@ -147,7 +147,8 @@ pub(crate) fn colour(samples: &mut [f32], rate_hz: f32, random: &mut Random) {
 
 /// Four poles of high-pass, so that a voice is not told by its fundamental alone.
 fn remove_bass(samples: &mut [f32], rate_hz: f32, random: &mut Random) {
-    let (rate, mut lows) = (1.0 - (-TAU * Span(100.0, 400.0).draw(random) / rate_hz).exp(), [0.0; 4]);
+    let rate = 1.0 - (-TAU * Span(100.0, 400.0).draw(random) / rate_hz).exp();
+    let mut lows = [0.0; 4];
     for sample in samples {
         for low in &mut lows {
             *low += rate * (*sample + 1e-15 - *low);

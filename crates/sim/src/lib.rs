@@ -9,16 +9,18 @@ mod mix;
 mod pool;
 mod render;
 mod room;
+pub mod signals;
 mod simulator;
 mod sounds;
+pub mod spectral;
 mod varied;
 
 pub use acoustics::Acoustics;
 pub use config::{SceneConfig, Span};
 pub use mismatch::{mismatch_channels, mismeasured};
 pub use mix::{Scene, add_white_noise};
-pub use pool::{Pool, PoolConfig};
-pub use render::Renderer;
+pub use pool::{ScenePool, ScenePoolConfig};
+pub use render::{Renderer, add_moving};
 pub use room::Room;
 pub use simulator::Simulator;
 pub use sounds::{Sounds, Synthetic};
@@ -52,6 +54,8 @@ pub enum Error {
     Class { class: usize, classes: usize },
     #[error("the class `{0}` has nothing audible")]
     Inaudible(String),
+    #[error("the sounds are all silent")]
+    Silent,
     #[error(transparent)]
     Sounds(Box<dyn std::error::Error + Send + Sync>),
 }

@@ -31,14 +31,16 @@ pub fn mismeasured(array: &MicArray, random: &mut Random) -> Result<MicArray, Er
         .with_speed_of_sound(array.speed_of_sound_m_per_s())
 }
 
-/// Gives each channel its own gain, its own bass roll-off (which turns the phase) and a ripple.
+/// Gives each channel its own gain, its own bass roll-off (which shifts the phase) and a ripple.
 /// `strength` is 0 for perfect microphones, and 1 for cheap ones.
 pub fn mismatch_channels(channels: &mut [Vec<f32>], sample_rate_hz: u32, strength: f32, random: &mut Random) {
     let usual_corner_hz = Span(15.0, 120.0).draw_log(random);
     for channel in channels {
         let mut vary = |most: f32| strength * Span(-most, most).draw(random);
-        let (level, corner_hz) = (gain(vary(3.0)), usual_corner_hz * vary(0.4).exp());
-        let (rate, mut bass) = (1.0 - (-TAU * corner_hz / sample_rate_hz as f32).exp(), 0.0);
+        let level = gain(vary(3.0));
+        let corner_hz = usual_corner_hz * vary(0.4).exp();
+        let rate = 1.0 - (-TAU * corner_hz / sample_rate_hz as f32).exp();
+        let mut bass = 0.0;
         for sample in &mut *channel {
             bass = bass * (1.0 - rate) + rate * (*sample + 1e-15);
             *sample = level * (*sample - bass);

@@ -72,10 +72,10 @@ impl<'a> Mix<'a> {
 
     /// Adds an event, which may start before the scene or end after it.
     pub fn place(&mut self, event: &Event, start_frame: isize, random: &mut Random) {
-        let (hop, level) =
-            (self.renderer.frame_length(), self.level * gain(self.config.event_gain_db.draw(random)));
-        let (skipped, start) =
-            (start_frame.min(0).unsigned_abs(), (start_frame.max(0) as usize).min(self.frames));
+        let hop = self.renderer.frame_length();
+        let level = self.level * gain(self.config.event_gain_db.draw(random));
+        let skipped = start_frame.min(0).unsigned_abs();
+        let start = (start_frame.max(0) as usize).min(self.frames);
         for (channel, sound) in self.channels.iter_mut().zip(&event.channels) {
             add_scaled(&mut channel[start * hop..], &sound[skipped * hop..], level);
         }
@@ -114,16 +114,18 @@ impl<'a> Mix<'a> {
     /// The steady partials of a mains supply or a motor, from one direction.
     fn add_hum(&mut self, level: f32, random: &mut Random) {
         let waves = self.renderer.waves();
-        let (period, taps) =
-            ((waves.sample_rate_hz() as f32 / Span(45.0, 150.0).draw(random)) as usize, waves.taps());
-        let (mut sound, slope) = (vec![0.0; period + taps], Span(0.5, 3.0).draw(random));
+        let period = (waves.sample_rate_hz() as f32 / Span(45.0, 150.0).draw(random)) as usize;
+        let taps = waves.taps();
+        let mut sound = vec![0.0; period + taps];
+        let slope = Span(0.5, 3.0).draw(random);
         for partial in 1..=6u8 {
-            let (size, phase) =
-                (random.random::<f32>() * f32::from(partial).powf(-slope), random.random::<f32>());
+            let size = random.random::<f32>() * f32::from(partial).powf(-slope);
+            let phase = random.random::<f32>();
             let cycles = |n: usize| f32::from(partial) * n as f32 / period as f32 + phase;
             sound.iter_mut().enumerate().for_each(|(n, sample)| *sample += size * (TAU * cycles(n)).sin());
         }
-        let (convolver, scale) = (Convolver::new(&sound, taps), level / power(&sound).sqrt());
+        let convolver = Convolver::new(&sound, taps);
+        let scale = level / power(&sound).sqrt();
         let responses = waves.response(Direction::on_lattice(random.random_range(0..1000u32) as usize, 1000));
         let mut heard = vec![vec![0.0; sound.len()]; responses.len()];
         convolver.add_each_to(&responses, &mut heard, 0);
@@ -134,7 +136,8 @@ impl<'a> Mix<'a> {
 
     pub fn finish(mut self, random: &mut Random) -> Result<Scene, Error> {
         self.labels.sort_by_key(|label| (label.frame, label.class, label.track));
-        let (hop, config) = (self.renderer.frame_length(), self.config);
+        let hop = self.renderer.frame_length();
+        let config = self.config;
         let active = self.labels.chunk_by(|a, b| a.frame == b.frame);
         let powers: Vec<f32> = active
             .flat_map(|rows| {

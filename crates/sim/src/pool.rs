@@ -17,16 +17,18 @@ const EMPTY_SHARE: f64 = 0.03;
 /// With interferers, one event in this many is one.
 const INTERFERER_EVERY: u64 = 8;
 
-/// How a [`Pool`] trades variety for speed.
+/// How a [`ScenePool`] trades variety for speed.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct PoolConfig {
+pub struct ScenePoolConfig {
     /// The rendered events that a scene chooses from.
     pub events: u32,
     /// How many of them are replaced for each scene.
     pub fresh_per_scene: f32,
 }
 
-impl Default for PoolConfig {
+soundward_core::brief_debug!(ScenePool, simulator);
+
+impl Default for ScenePoolConfig {
     fn default() -> Self {
         Self { events: 256, fresh_per_scene: 0.4 }
     }
@@ -36,16 +38,21 @@ impl Default for PoolConfig {
 ///
 /// A scene depends only on the seed and its index. Scenes are cheap when they are asked for in
 /// about their order, and memory stays constant. The events of a scene are from different rooms.
-pub struct Pool {
+pub struct ScenePool {
     simulator: Simulator,
-    config: PoolConfig,
+    config: ScenePoolConfig,
     seed: u64,
     rendered: Mutex<BTreeMap<u64, Arc<Event>>>,
 }
 
-impl Pool {
+impl ScenePool {
+    /// What renders the events.
+    pub fn simulator(&self) -> &Simulator {
+        &self.simulator
+    }
+
     /// Starts with nothing rendered.
-    pub fn new(simulator: Simulator, config: PoolConfig, seed: u64) -> Self {
+    pub fn new(simulator: Simulator, config: ScenePoolConfig, seed: u64) -> Self {
         Self { simulator, config, seed, rendered: Mutex::default() }
     }
 

@@ -22,6 +22,8 @@ pub struct Renderer {
     noises: [OnceLock<Noise>; 3],
 }
 
+soundward_core::brief_debug!(Renderer);
+
 impl Renderer {
     /// Prepares the receiver's responses.
     pub fn new(receiver: &Receiver, sample_rate_hz: u32) -> Result<Self, Error> {
@@ -111,7 +113,12 @@ impl Renderer {
         }
         let mut output = convolved(sound, &response);
         if !still {
-            self.add_moving(room, acoustics, sound, path, distance_m, &mut output);
+            // Only the early response moves: the tail is the same everywhere.
+            add_moving(sound, &self.fade, &mut output, |frame| {
+                let mut early = vec![vec![0.0; self.early_length(room, distance_m)]; self.waves.channels()];
+                self.add_arrivals(room, acoustics, path[frame.min(path.len() - 1)], distance_m, &mut early);
+                early
+            });
         }
         Ok(output)
     }
@@ -119,35 +126,6 @@ impl Renderer {
     /// Only the diffuse tail of a sound.
     pub(crate) fn reverberation(&self, room: &Room, sound: &[f32], random: &mut Random) -> Vec<Vec<f32>> {
         convolved(sound, &self.tail(room, 1.0, random))
-    }
-
-    /// Fades from each frame's early response to the next. The tail is the same everywhere.
-    fn add_moving(
-        &self,
-        room: &Room,
-        acoustics: &Acoustics,
-        sound: &[f32],
-        path: &[Direction],
-        distance_m: f32,
-        output: &mut [Vec<f32>],
-    ) {
-        let hop = self.frame_length();
-        for frame in 0..sound.len().div_ceil(hop) {
-            let (centre, is_last) = (frame * hop + hop / 2, (frame + 1) * hop >= sound.len());
-            let start = centre.saturating_sub(hop);
-            let weight = |n: usize| {
-                if (frame == 0 && n < centre) || (is_last && n > centre) {
-                    1.0
-                } else {
-                    self.fade[n + hop - centre]
-                }
-            };
-            let piece: Vec<f32> =
-                (start..sound.len().min(centre + hop)).map(|n| sound[n] * weight(n)).collect();
-            let mut early = vec![vec![0.0; self.early_length(room, distance_m)]; output.len()];
-            self.add_arrivals(room, acoustics, path[frame.min(path.len() - 1)], distance_m, &mut early);
-            Convolver::new(&piece, early[0].len()).add_each_to(&early, output, start);
-        }
     }
 
     /// `response` may hold the tail, which is coloured with the other echoes.
@@ -184,9 +162,10 @@ impl Renderer {
     }
 
     fn tail(&self, room: &Room, distance_m: f32, random: &mut Random) -> Vec<Vec<f32>> {
-        let (mixing_s, rate_hz) = (room.mixing_time_s(distance_m), self.waves.sample_rate_hz() as f32);
-        let (start, length) =
-            (self.samples(mixing_s) + self.waves.taps() / 2, self.samples(room.t60_s - mixing_s));
+        let mixing_s = room.mixing_time_s(distance_m);
+        let rate_hz = self.waves.sample_rate_hz() as f32;
+        let start = self.samples(mixing_s) + self.waves.taps() / 2;
+        let length = self.samples(room.t60_s - mixing_s);
         let mut response =
             vec![vec![0.0; self.early_length(room, distance_m).max(start + length)]; self.waves.channels()];
         if length > 0 {
@@ -247,6 +226,27 @@ impl Renderer {
 
     pub(crate) fn independent_white(&self) -> &Noise {
         self.noises[2].get_or_init(|| Noise::independent(self.waves.channels(), self.waves.sample_rate_hz()))
+    }
+}
+
+/// Adds a sound whose response changes. `fade` is a Hann window of two frames, with which each frame's
+/// `response` gives way to the next's.
+pub fn add_moving(
+    sound: &[f32],
+    fade: &[f32],
+    output: &mut [Vec<f32>],
+    mut response: impl FnMut(usize) -> Vec<Vec<f32>>,
+) {
+    let hop = fade.len() / 2;
+    let frames = sound.len().div_ceil(hop);
+    for frame in 0..frames {
+        let centre = frame * hop + hop / 2;
+        let start = centre.saturating_sub(hop);
+        let has_no_neighbour = |n: usize| (frame == 0 && n < centre) || (frame + 1 == frames && n > centre);
+        let faded = |n: usize| if has_no_neighbour(n) { sound[n] } else { sound[n] * fade[n + hop - centre] };
+        let piece: Vec<f32> = (start..sound.len().min(centre + hop)).map(faded).collect();
+        let response = response(frame);
+        Convolver::new(&piece, response[0].len()).add_each_to(&response, output, start);
     }
 }
 

@@ -104,11 +104,12 @@ impl Room {
         distance_m: f32,
     ) -> Vec<Arrival> {
         let offset = direction.rotated(Direction::UP, self.heading_deg).vector();
-        let (radius_m, reflection) =
-            (self.mixing_time_s(distance_m) * SPEED_OF_SOUND_M_PER_S, self.reflection());
+        let radius_m = self.mixing_time_s(distance_m) * SPEED_OF_SOUND_M_PER_S;
+        let reflection = self.reflection();
         // Along each axis: where the images are, seen from the receiver, and their walls' gain.
         let [xs, ys, zs] = [0, 1, 2].map(|axis| {
-            let (side, source) = (self.size_m[axis], self.receiver_m[axis] + distance_m * offset[axis]);
+            let side = self.size_m[axis];
+            let source = self.receiver_m[axis] + distance_m * offset[axis];
             let reach = (radius_m / side) as i32 + 1;
             let [lower, upper] = acoustics.walls[axis].map(f32::exp);
             let image = |cell: i32| {
@@ -125,7 +126,8 @@ impl Room {
             };
             (-reach..=reach).map(image).filter(|&(_, gain)| gain > 1e-5).collect::<Vec<_>>()
         });
-        let (mut arrivals, (sin, cos)) = (Vec::new(), self.heading_deg.to_radians().sin_cos());
+        let mut arrivals = Vec::new();
+        let (sin, cos) = self.heading_deg.to_radians().sin_cos();
         for &(x, x_gain) in &xs {
             for &(y, y_gain) in &ys {
                 for &(z, z_gain) in &zs {

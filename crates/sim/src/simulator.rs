@@ -8,12 +8,24 @@ use crate::{
 };
 
 /// Makes labelled scenes. A seed and an index always give the same scene.
+///
+/// ```
+/// use soundward_core::MicArray;
+/// use soundward_sim::{SceneConfig, Simulator, Synthetic};
+///
+/// let simulator = Simulator::new(&MicArray::tau().into(), Synthetic::new(16_000), SceneConfig::default())?;
+/// let (seed, index, label_frames) = (1, 0, 20);
+/// assert_eq!(simulator.scene(seed, index, label_frames)?.audio.frames(), 32_000);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Simulator {
     pub(crate) renderer: Renderer,
     pub(crate) config: SceneConfig,
     sounds: Box<dyn Sounds>,
     pub(crate) interferers: Option<Box<dyn Sounds>>,
 }
+
+soundward_core::brief_debug!(Simulator, config);
 
 impl Simulator {
     /// Scenes have the sounds' sample rate.
@@ -61,6 +73,15 @@ impl Simulator {
             mix.fill_lane(random, |random| self.event(&room, false, random))?;
         }
         self.finish(mix, &room, seed, index)
+    }
+
+    /// Tells its sounds and interferers from any others.
+    pub fn fingerprint(&self) -> Result<soundward_core::Fingerprint, Error> {
+        let mut all = soundward_core::Fingerprinter::default();
+        for sounds in [&self.sounds].into_iter().chain(&self.interferers) {
+            all.add(sounds.fingerprint()?.to_string());
+        }
+        Ok(all.finish())
     }
 
     /// The frames that replaying these labels takes: a minute, as TAU's recordings last, or more.
@@ -111,7 +132,8 @@ impl Simulator {
         let style =
             Style { cut_silences: self.config.augment && random.random(), augment: self.config.augment };
         let excerpt = Excerpt::draw(&**sounds, class, frames, style, random)?;
-        let (path, distance_m) = (self.path(frames, random), self.config.distance_m.draw(random));
+        let path = self.path(frames, random);
+        let distance_m = self.config.distance_m.draw(random);
         self.render(room, &excerpt, &path, distance_m, (!interferes).then_some(class), random)
     }
 

@@ -1,7 +1,7 @@
 use std::{f32::consts::TAU, sync::Arc};
 
 use rand::Rng;
-use soundward_core::seeded;
+use soundward_core::{Fingerprint, Fingerprinter, seeded};
 
 use crate::{Error, Span};
 
@@ -18,6 +18,24 @@ pub trait Sounds: Send + Sync {
 
     /// One clip.
     fn clip(&self, class: usize, index: usize) -> Result<Arc<[f32]>, Error>;
+
+    /// Tells these sounds from any others. By default it reads every clip.
+    fn fingerprint(&self) -> Result<Fingerprint, Error> {
+        let mut all = Fingerprinter::default();
+        for (class, name) in self.classes().iter().enumerate() {
+            all.add(name);
+            for index in 0..self.clips(class) {
+                all.add_values(&*self.clip(class, index)?);
+            }
+        }
+        Ok(all.finish())
+    }
+}
+
+impl std::fmt::Debug for dyn Sounds + '_ {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.debug_struct("Sounds").field("classes", &self.classes()).finish_non_exhaustive()
+    }
 }
 
 /// Sounds that need no files: `hiss`, `hum` and `whistle`.
@@ -51,7 +69,9 @@ impl Sounds for Synthetic {
         let mut random = seeded(class as u64, "synthetic", index as u64);
         let [pitch, wobble_hz, smoothing] =
             [Span(1.0, 2.0), Span(2.0, 6.0), Span(0.3, 0.9)].map(|span| span.draw(&mut random));
-        let (step_s, mut phase, mut noise) = (1.0 / self.sample_rate_hz as f32, 0.0, 0.0);
+        let step_s = 1.0 / self.sample_rate_hz as f32;
+        let mut phase = 0.0;
+        let mut noise = 0.0;
         let sample = |n: u32| {
             let wobble = (TAU * wobble_hz * n as f32 * step_s).sin();
             noise = smoothing * noise + (1.0 - smoothing) * random.random_range(-1.0..1.0);

@@ -3,7 +3,7 @@ use std::{ops::Range, sync::Arc};
 use soundward_core::{Direction, LABEL_RATE_HZ, Receiver, check_format};
 use soundward_dsp::PlaneWaves;
 
-use crate::{Error, Network};
+use crate::{Error, TrackerNetwork};
 
 /// The work grows with the square of the microphones.
 pub(crate) const MAX_MICROPHONES: usize = 64;
@@ -23,8 +23,10 @@ const MAX_CHANNEL_BINS: usize = 25_000;
 pub(crate) const LEAST_RATE_HZ: u32 = 4_000;
 
 /// How the directions are weighed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Method {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Algorithm {
     /// Asks of each bin how much more it is like a plane wave than like reverberation and noise, and
     /// lets a small network decide which peaks are sources. The most accurate by far.
     #[default]
@@ -43,7 +45,7 @@ pub struct TrackerConfig {
     /// The stream's rate, from 4 kHz up. Nothing is resampled.
     pub sample_rate_hz: u32,
     /// How the directions are weighed.
-    pub method: Method,
+    pub method: Algorithm,
     /// The most sources reported at once, from 1 to 4.
     pub max_sources: usize,
     /// For a flat array or a line, the side that the sources are on. The default is above, or else
@@ -53,8 +55,8 @@ pub struct TrackerConfig {
     pub band_hz: Range<f32>,
     /// A source is reported from this confidence up.
     pub threshold: f32,
-    /// The weights for [`Method::Likelihood`]. `None` stands for the built-in ones.
-    pub network: Option<Arc<Network>>,
+    /// The weights for [`Algorithm::Likelihood`]. `None` stands for the built-in ones.
+    pub network: Option<Arc<TrackerNetwork>>,
 }
 
 impl TrackerConfig {
@@ -68,7 +70,7 @@ impl TrackerConfig {
         Self {
             receiver,
             sample_rate_hz,
-            method: Method::default(),
+            method: Algorithm::default(),
             max_sources: 4,
             side: None,
             band_hz: BAND_HZ.start.min(top_hz / LEAST_BAND_RATIO)..top_hz,
@@ -82,7 +84,7 @@ impl TrackerConfig {
         if self.receiver.channels() > MAX_MICROPHONES {
             return Err(Error::Microphones { found: self.receiver.channels(), limit: MAX_MICROPHONES });
         }
-        if self.method != Method::Likelihood && matches!(self.receiver, Receiver::Ambisonic) {
+        if self.method != Algorithm::Likelihood && matches!(self.receiver, Receiver::Ambisonic) {
             return Err(Error::NoDelays);
         }
         if !(1..=4).contains(&self.max_sources) {
@@ -91,8 +93,8 @@ impl TrackerConfig {
         if !(0.0..=1.0).contains(&self.threshold) {
             return Err(Error::Threshold(self.threshold));
         }
-        let (Range { start: low_hz, end: high_hz }, sample_rate_hz) =
-            (self.band_hz.clone(), self.sample_rate_hz);
+        let Range { start: low_hz, end: high_hz } = self.band_hz.clone();
+        let sample_rate_hz = self.sample_rate_hz;
         if sample_rate_hz < LEAST_RATE_HZ {
             return Err(Error::SampleRate(sample_rate_hz));
         }

@@ -75,7 +75,8 @@ impl Grid {
                 (spacing(FLAT_SPACING_RAD), dome(normal, spacing(FLAT_SPACING_RAD)))
             }
             (_, Ambiguity::Cone { axis }) => {
-                let (pivot, step_rad) = (pivot(axis, config.side)?, PI / (LINE_POINTS - 1) as f32);
+                let pivot = pivot(axis, config.side)?;
+                let step_rad = PI / (LINE_POINTS - 1) as f32;
                 let point = |index: usize| axis.rotated(pivot, (index as f32 * step_rad).to_degrees());
                 (step_rad, (0..LINE_POINTS).map(point).collect())
             }

@@ -7,34 +7,27 @@ mod config;
 mod correction;
 mod doubts;
 mod evidence;
-mod fusion;
 mod grid;
-mod health;
 mod ids;
-mod kalman;
-mod locator;
 mod network;
 mod peaks;
 mod spectra;
 mod summary;
 mod survey;
 mod tracker;
-mod tracks;
 mod warning;
 mod waves;
 
-pub use config::{Method, TrackerConfig};
-pub use fusion::{Fuser, Fusion, Observation};
-pub use ids::TrackIds;
-pub use kalman::Kalman;
-pub use locator::Locator;
-pub use network::{Learner, Network, Outcome, TensorMut};
-pub use soundward_core::{Audio, Direction, Estimate, Head, MicArray, Receiver, Track, Truth};
+pub use config::{Algorithm, TrackerConfig};
+pub use ids::{IdRule, TrackIds};
+pub use network::{Learner, Tally, TensorMut, TrackerNetwork};
+pub use soundward_core::{
+    Audio, Direction, Estimate, Head, Locator, MicArray, Receiver, Track, Truth, Warning,
+};
 pub use summary::Summary;
 pub use tracker::Tracker;
-pub use warning::Warning;
 
-/// Why sources could not be tracked.
+/// Why a tracker could not be made or trained.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs)]
@@ -62,14 +55,6 @@ pub enum Error {
     Side,
     #[error("SRP-PHAT and GCC-PHAT need delays between the channels, and Ambisonics has none")]
     NoDelays,
-    #[error("channel {0} (counting from 0) is dead: it is 50 dB under the loudest")]
-    DeadChannel(usize),
-    #[error(
-        "the microphones' channels are identical, so they hold no direction: the device may be giving its processed signal in place of the raw ones"
-    )]
-    IdenticalChannels,
-    #[error("the audio is too short: {0:.3} s, where a time step takes 0.1 s")]
-    TooShort(f64),
     #[error("the threshold is a probability from 0 to 1, not {0}")]
     Threshold(f32),
     #[error("these are not the weights of a tracker: {0}")]

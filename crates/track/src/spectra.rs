@@ -5,7 +5,7 @@ use soundward_core::{LABEL_RATE_HZ, Receiver};
 use soundward_dsp::{Framer, Framing, Padding, Spectrum, vector::LANES, window};
 
 use crate::{
-    Error, TrackerConfig,
+    TrackerConfig,
     complex::{StoredPair, scaled, stored},
     survey::Survey,
 };
@@ -30,7 +30,8 @@ pub(crate) struct Spectra {
 
 impl Spectra {
     pub fn new(config: &TrackerConfig) -> Self {
-        let (size, channels) = (config.window(), Receiver::channels(&config.receiver));
+        let size = config.window();
+        let channels = Receiver::channels(&config.receiver);
         let hop = (config.sample_rate_hz as usize).div_ceil(FRAMES * LABEL_RATE_HZ);
         let spectrum = Spectrum::new(&window::hann(size), size, config.bins(), channels);
         Self {
@@ -46,8 +47,8 @@ impl Spectra {
     }
 
     /// Takes interleaved samples of the microphones, up to the end of the step.
-    pub fn push(&mut self, samples: &[f32]) -> Result<(), Error> {
-        Ok(self.framer.push(samples, |frame| {
+    pub fn push(&mut self, samples: &[f32]) -> Result<(), soundward_core::Error> {
+        self.framer.push(samples, |frame| {
             dispatch!(Level::new(), simd => {
                 self.spectrum.transform(frame);
                 for (band, frames) in self.values.chunks_exact_mut(FRAMES * self.channels).enumerate() {
@@ -60,7 +61,7 @@ impl Spectra {
             });
             self.survey.add(frame);
             self.frames += 1;
-        })?)
+        })
     }
 
     /// 1 in the lanes of a band that are bins, and 0 in the rest.

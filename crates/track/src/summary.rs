@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 
 use soundward_core::{Direction, Estimate, Track};
+use soundward_dsp::median;
 
 /// Condenses estimates into one [`Track`] per id.
 #[derive(Clone, Debug, Default)]
@@ -28,7 +29,8 @@ impl Summary {
 }
 
 fn condense(estimates: &[Estimate], step_s: f64) -> Track {
-    let (first, end_s) = (estimates[0], estimates[estimates.len() - 1].time_s + step_s);
+    let first = estimates[0];
+    let end_s = estimates[estimates.len() - 1].time_s + step_s;
     // Medians of the axes do not mind where the azimuth wraps.
     let vectors: Vec<_> = estimates
         .iter()
@@ -57,12 +59,6 @@ fn condense(estimates: &[Estimate], step_s: f64) -> Track {
         ..first
     };
     Track { start_s: first.time_s, end_s, typical }
-}
-
-pub(crate) fn median(values: impl Iterator<Item = f32>) -> f32 {
-    let mut values: Vec<f32> = values.collect();
-    values.sort_by(f32::total_cmp);
-    values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
 }
 
 #[cfg(test)]

@@ -31,7 +31,8 @@ pub(crate) struct Survey {
 
 impl Survey {
     pub fn new(config: &TrackerConfig) -> Self {
-        let (size, bins) = (config.window(), config.window() / 2);
+        let size = config.window();
+        let bins = config.window() / 2;
         Self {
             spectrum: Spectrum::new(&window::hann(size), size, 0..bins, 1),
             powers: vec![Lanes::default(); bins.div_ceil(LANES)],
@@ -65,7 +66,8 @@ impl Survey {
         let mut strong = audible().filter(|&bin| powers[bin] > EDGE_SHARE * powers[peak]);
         let low = strong.next()?;
         let hz = |bins: Range<usize>| bins.start as f32 * self.bin_hz..bins.end as f32 * self.bin_hz;
-        let (sound_hz, band_hz) = (hz(low..strong.next_back().unwrap_or(low) + 1), hz(self.band.clone()));
+        let sound_hz = hz(low..strong.next_back().unwrap_or(low) + 1);
+        let band_hz = hz(self.band.clone());
         (powers[peak] > (OUTSIDE_RATIO * inside).max(ROUNDING_SHARE * anywhere))
             .then_some(Warning::OutsideBand { sound_hz, band_hz })
     }

@@ -1,18 +1,17 @@
 use std::sync::Arc;
 
-use soundward_core::{Estimate, LABEL_RATE_HZ, Receiver, check_samples};
+use soundward_core::{Audio, Error, Estimate, LABEL_RATE_HZ, Receiver, check_length, check_samples};
+use soundward_dsp::{ChannelCheck, locate_clip};
 
 use crate::{
-    Error, Locator, Method, Network, TrackerConfig, Warning,
+    Algorithm, IdRule, Locator, TrackIds, TrackerConfig, TrackerNetwork, Warning,
     baselines::Baseline,
     calibration::Geometry,
     doubts::Doubts,
     grid::Grid,
-    health::Health,
     network::Stream,
     peaks::{Moment, Peaks},
     spectra::Spectra,
-    tracks::Tracks,
     warning::Once,
 };
 
@@ -27,7 +26,7 @@ enum Engine {
 
 #[derive(Clone)]
 struct Learnt {
-    network: Arc<Network>,
+    network: Arc<TrackerNetwork>,
     stream: Stream,
     geometry: Option<Geometry>,
     doubts: Doubts,
@@ -35,6 +34,18 @@ struct Learnt {
 
 /// Finds and follows up to four sources, on any receiver and with no training by the user. It reports
 /// every 100 ms, stays on the calling thread, and allocates nothing after [`new`](Self::new).
+///
+/// ```
+/// use soundward_track::{Audio, Locator, Receiver, Tracker, TrackerConfig};
+///
+/// // In Ambisonics, a hiss that is only in W and Y comes from the left.
+/// let hiss: Vec<f32> = (0..16_000u64).map(|n| (n * n % 9973) as f32 / 9973.0 - 0.5).collect();
+/// let audio = Audio::from_channels(&[hiss.clone(), hiss, vec![], vec![]], 16_000)?;
+/// let estimates = Tracker::new(TrackerConfig::new(Receiver::Ambisonic, 16_000))?.locate(&audio)?;
+/// let azimuth_deg = estimates.last().and_then(|estimate| estimate.azimuth_deg).ok_or("no source")?;
+/// assert!((azimuth_deg - 90.0).abs() < 5.0);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 pub struct Tracker {
     config: TrackerConfig,
@@ -42,8 +53,8 @@ pub struct Tracker {
     spectra: Spectra,
     engine: Engine,
     peaks: Peaks,
-    tracks: Tracks,
-    health: Health,
+    ids: TrackIds,
+    channel_check: ChannelCheck,
     /// Whether the last whole step had sound, and no faulty channel.
     was_audible: bool,
     /// The steps with sound and those with a row, since the last look at the survey.
@@ -56,14 +67,18 @@ pub struct Tracker {
     step: u64,
 }
 
+soundward_core::brief_debug!(Tracker, config);
+
 impl Tracker {
     /// Checks the settings, and prepares every direction's plane wave.
-    pub fn new(config: TrackerConfig) -> Result<Self, Error> {
+    pub fn new(config: TrackerConfig) -> Result<Self, crate::Error> {
         config.validate()?;
-        let (grid, waves) = (Grid::new(&config)?, config.plane_waves()?);
-        let engine = if config.method == Method::Likelihood {
-            let network = config.network.clone().unwrap_or_else(Network::built_in);
-            let (stream, geometry) = (Stream::new(&config, &waves, &grid), Geometry::new(&config));
+        let grid = Grid::new(&config)?;
+        let waves = config.plane_waves()?;
+        let engine = if config.method == Algorithm::Likelihood {
+            let network = config.network.clone().unwrap_or_else(TrackerNetwork::built_in);
+            let stream = Stream::new(&config, &waves, &grid);
+            let geometry = Geometry::new(&config);
             Engine::Network(Learnt { network, stream, geometry, doubts: Doubts::default() }.into())
         } else {
             Engine::Baseline(Baseline::new(&config, &waves, &grid).into())
@@ -72,8 +87,8 @@ impl Tracker {
             spectra: Spectra::new(&config),
             engine,
             peaks: Peaks::new(&grid),
-            tracks: Tracks::new(),
-            health: Health::new(&config.receiver),
+            ids: TrackIds::new(IdRule::Places, 1.0 / LABEL_RATE_HZ as f64),
+            channel_check: ChannelCheck::new(&config.receiver),
             was_audible: false,
             audible_steps: 0,
             reported_steps: 0,
@@ -92,8 +107,8 @@ impl Tracker {
     }
 
     fn close_step(&mut self, estimates: &mut Vec<Estimate>) -> Result<(), Error> {
-        let health = self.health.close_step();
-        let is_audible = health == Ok(true);
+        let channel_check = self.channel_check.close_step();
+        let is_audible = channel_check == Ok(true);
         match &mut self.engine {
             Engine::Network(learnt) => {
                 let Learnt { network, stream, .. } = &mut **learnt;
@@ -118,7 +133,7 @@ impl Tracker {
         if self.step.is_multiple_of(SURVEY_STEPS) {
             self.look_outside_band();
         }
-        health.map(drop)
+        channel_check.map(drop)
     }
 
     fn learn_geometry(&mut self) {
@@ -154,10 +169,14 @@ impl Tracker {
             }
             Engine::Baseline(baseline) => baseline.reset(),
         }
-        self.tracks = Tracks::new();
-        self.health.reset();
-        (self.wrong_geometry.was_raised, self.outside_band.was_raised) = (false, false);
-        (self.received, self.step, self.audible_steps, self.reported_steps) = (0, 0, 0, 0);
+        self.ids.reset();
+        self.channel_check.reset();
+        self.wrong_geometry.was_raised = false;
+        self.outside_band.was_raised = false;
+        self.received = 0;
+        self.step = 0;
+        self.audible_steps = 0;
+        self.reported_steps = 0;
     }
 
     fn report(&mut self, step: u64, is_audible: bool, estimates: &mut Vec<Estimate>) {
@@ -169,7 +188,7 @@ impl Tracker {
         let confident = self.peaks.found.partition_point(|peak| peak.confidence >= self.config.threshold);
         let count = if is_audible { confident.min(self.config.max_sources) } else { 0 };
         self.reported_steps += u64::from(count > 0);
-        self.tracks.advance(&self.grid, &self.peaks.found[..count], fixes, |track, peak| {
+        self.ids.assign_peaks(&self.grid, &self.peaks.found[..count], fixes, |track, peak| {
             let (azimuth_deg, elevation_deg) = self.grid.angles_deg(peak.direction);
             estimates.push(Estimate {
                 time_s: step as f64 / LABEL_RATE_HZ as f64,
@@ -184,8 +203,6 @@ impl Tracker {
 }
 
 impl Locator for Tracker {
-    type Error = Error;
-
     fn channels(&self) -> usize {
         self.config.receiver.stream_channels()
     }
@@ -215,7 +232,7 @@ impl Locator for Tracker {
                 Receiver::Array(array) => array.select(piece, &mut self.selected),
                 _ => piece,
             };
-            self.health.add(microphones);
+            self.channel_check.add(microphones);
             self.spectra.push(microphones)?;
             self.received += (piece.len() / channels) as u64;
             if self.received == self.step_end() {
@@ -234,9 +251,9 @@ impl Locator for Tracker {
             self.look_outside_band();
         }
         let outcome = if self.step == 0 {
-            Err(Error::TooShort(self.received as f64 / f64::from(self.sample_rate_hz())))
+            check_length(self.received as usize, self.step_end() as usize, self.sample_rate_hz())
         } else {
-            self.health.finish()
+            self.channel_check.finish()
         };
         self.restart();
         outcome
@@ -245,6 +262,10 @@ impl Locator for Tracker {
     fn reset(&mut self) {
         self.restart();
         (self.wrong_geometry, self.outside_band) = Default::default();
+    }
+
+    fn locate(&mut self, audio: &Audio) -> Result<Vec<Estimate>, Error> {
+        locate_clip(self, audio)
     }
 
     fn take_warning(&mut self) -> Option<Warning> {

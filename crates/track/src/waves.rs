@@ -30,7 +30,8 @@ pub(crate) struct Waves {
 
 impl Waves {
     pub fn new(config: &TrackerConfig, receiver: &PlaneWaves, grid: &Grid) -> Self {
-        let (bins, channels) = (config.bins(), receiver.channels());
+        let bins = config.bins();
+        let channels = receiver.channels();
         let per_bin = grid.vectors() * channels;
         let mut waves = Self {
             values: vec![StoredPair::default(); bins.len() * per_bin],
@@ -64,7 +65,8 @@ impl Waves {
                         std::array::from_fn(|lane| (TAU * hz * directions[lane].dot(position_s)).sin_cos());
                     [Lanes(parts.map(|(_, cos)| cos)), Lanes(parts.map(|(sin, _)| sin))]
                 };
-                let (first, step) = (phasor(self.first_bin), phasor(1));
+                let first = phasor(self.first_bin);
+                let step = phasor(1);
                 let values = self.values[vector * positions_s.len() + channel..].iter_mut();
                 dispatch!(Level::new(), simd => {
                     let mut wave = load(simd, &first);

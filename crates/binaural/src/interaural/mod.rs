@@ -1,13 +1,15 @@
 //! Statistics of the two ears' spectra, pooled over about a second.
 
-mod pool;
+mod statistics;
 mod summary;
 
 use fearless_simd::{Level, dispatch};
-pub use pool::{EarBins, Pool};
 use serde::{Deserialize, Serialize};
 use soundward_core::{check_format, is_flat};
 use soundward_dsp::{Frame, Framer, Framing, Padding, Spectrum, vector::LANES, window};
+#[doc(hidden)]
+pub use statistics::EarBins;
+pub use statistics::PooledStatistics;
 pub use summary::{BAND_VALUES, mirror};
 
 use crate::Error;
@@ -17,7 +19,7 @@ const OFFSET_FRAMES: f32 = 50.0;
 
 /// The settings of [`Interaural`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Config {
+pub struct InterauralConfig {
     /// The rate that the statistics are computed at.
     pub sample_rate_hz: u32,
     /// Samples in a Hann window: a multiple of 32. Frames overlap by half.
@@ -30,14 +32,16 @@ pub struct Config {
     pub memory_steps: usize,
 }
 
-impl Default for Config {
+soundward_core::brief_debug!(Interaural);
+
+impl Default for InterauralConfig {
     /// 16 kHz, 20 ms windows, bands of 100 Hz, and steps of 100 ms that are pooled for a second.
     fn default() -> Self {
         Self { sample_rate_hz: 16_000, window: 320, band_bins: 2, step_frames: 10, memory_steps: 10 }
     }
 }
 
-impl Config {
+impl InterauralConfig {
     /// Checks the settings against their limits.
     pub fn validate(&self) -> Result<(), Error> {
         check_format(2, self.sample_rate_hz)?;
@@ -80,7 +84,7 @@ impl Config {
     }
 }
 
-/// Fills a [`Pool`] from a stream.
+/// Fills [`PooledStatistics`] from a stream.
 #[derive(Clone)]
 pub struct Interaural {
     framer: Framer,
@@ -91,7 +95,7 @@ pub struct Interaural {
 struct Analyser {
     spectrum: Spectrum,
     bins: Vec<EarBins>,
-    pool: Pool,
+    pool: PooledStatistics,
     audible: bool,
     /// The running mean of each ear's sum over a frame, and the frames in it.
     offsets: [f32; 2],
@@ -100,8 +104,8 @@ struct Analyser {
 
 impl Interaural {
     /// Checks the settings and plans the transform.
-    pub fn new(config: Config) -> Result<Self, Error> {
-        let pool = Pool::new(config.clone())?;
+    pub fn new(config: InterauralConfig) -> Result<Self, Error> {
+        let pool = PooledStatistics::new(config.clone())?;
         let spectrum = Spectrum::new(&window::hann(config.window), config.window, 1..config.bins() + 1, 2);
         let bins = vec![EarBins::default(); spectrum.vectors()];
         Ok(Self {
@@ -111,7 +115,7 @@ impl Interaural {
     }
 
     /// The settings.
-    pub fn config(&self) -> &Config {
+    pub fn config(&self) -> &InterauralConfig {
         self.analyser.pool.config()
     }
 
@@ -122,17 +126,21 @@ impl Interaural {
 
     /// Takes interleaved samples at the configured rate. After each step that they complete,
     /// `on_step` gets the pool, and whether that step was more than silence.
-    pub fn push(&mut self, block: &[f32], mut on_step: impl FnMut(&Pool, bool)) -> Result<(), Error> {
-        Ok(self.framer.push(block, |frame| {
+    pub fn push(
+        &mut self,
+        block: &[f32],
+        mut on_step: impl FnMut(&PooledStatistics, bool),
+    ) -> Result<(), soundward_core::Error> {
+        self.framer.push(block, |frame| {
             self.analyser.add(frame);
             if self.analyser.pool.frames_in_step() == 0 {
                 on_step(&self.analyser.pool, std::mem::take(&mut self.analyser.audible));
             }
-        })?)
+        })
     }
 
     /// Ends the stream: gives the last step if it is begun, and resets.
-    pub fn finish(&mut self, on_step: impl FnOnce(&Pool, bool)) {
+    pub fn finish(&mut self, on_step: impl FnOnce(&PooledStatistics, bool)) {
         if self.analyser.pool.frames_in_step() > 0 {
             on_step(&self.analyser.pool, self.analyser.audible);
         }

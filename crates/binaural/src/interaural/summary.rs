@@ -9,8 +9,8 @@ use soundward_dsp::{
 };
 
 use super::{
-    Config,
-    pool::{ONSETS, PLAIN, SUMS},
+    InterauralConfig,
+    statistics::{CROSS_IMAGINARY, CROSS_REAL, LEFT_POWER, ONSETS, PLAIN, POWER_ROOT, RIGHT_POWER, SUMS},
 };
 
 /// The values for each band of a summary, in this order:
@@ -24,16 +24,39 @@ use super::{
 /// The level difference is in nepers, and the others are scaled to suit a network.
 pub const BAND_VALUES: usize = 14;
 const WEIGHTING_VALUES: usize = 6;
+/// The places of some values within the six of one weighting.
+const LEVEL_DIFFERENCE: usize = 0;
+const PHASE_SINE: usize = 1;
+const STRENGTH: usize = 4;
+const TYPICAL_LEVEL: usize = 5;
 const CORRELATION: usize = 12;
 const DELAY: usize = 13;
 const MAX_LAG_S: f32 = 1e-3;
 const TINY: f32 = 1e-30;
+/// These bring the onsets' strength, the correlation and the delay to the other values' range.
+const ONSET_STRENGTH_GAIN: f32 = 0.7;
+const CORRELATION_GAIN: f32 = 4.0;
+const DELAY_GAIN: f32 = 2.0 / MAX_LAG_S;
+/// A typical level is a mean of fourth roots, and this power undoes them.
+const ROOT_EXPONENT: f32 = 4.0;
+/// A bin's weight in the correlation is this at 0 Hz, and half of it at [`HALF_WEIGHT_HZ`].
+const BIN_WEIGHT: f32 = 0.01;
+const HALF_WEIGHT_HZ: f32 = 1500.0;
+/// Coherence is given as -ln(this - coherence), which spreads the values near 1 and stays finite there.
+const COHERENCE_POLE: f32 = 1.02;
+const COHERENCE_GAIN: f32 = 0.7;
 
 /// Turns a summary into that of the same sound with the ears swapped.
 pub fn mirror(summary: &mut [f32]) {
     let bands = summary.as_chunks_mut::<BAND_VALUES>().0;
     for band in 0..bands.len() {
-        for value in [0, 1, WEIGHTING_VALUES, WEIGHTING_VALUES + 1, DELAY] {
+        for value in [
+            LEVEL_DIFFERENCE,
+            PHASE_SINE,
+            WEIGHTING_VALUES + LEVEL_DIFFERENCE,
+            WEIGHTING_VALUES + PHASE_SINE,
+            DELAY,
+        ] {
             bands[band][value] *= -1.0;
         }
         let opposite = bands.len() - 1 - band;
@@ -46,49 +69,64 @@ pub fn mirror(summary: &mut [f32]) {
 
 #[derive(Clone)]
 pub(super) struct Summariser {
-    config: Config,
+    config: InterauralConfig,
     /// Vectors of lags × the cosine for each bin, and then the sine.
-    turns: Arc<[Lanes]>,
+    phasors: Arc<[Lanes]>,
 }
 
 impl Summariser {
-    pub fn new(config: &Config) -> Self {
+    pub fn new(config: &InterauralConfig) -> Self {
         let (lags, bins) = (config.bands(), config.bins());
-        let turn = |index: usize| {
-            let (first_lag, is_sine, bin) = (index / (2 * bins) * LANES, index / bins % 2 == 1, index % bins);
+        let phasor = |index: usize| {
+            let first_lag = index / (2 * bins) * LANES;
+            let is_sine = index / bins % 2 == 1;
+            let bin = index % bins;
             // Low frequencies say which period is meant, so they weigh more.
-            let weight = 0.01 / (1.0 + bin as f32 * config.bin_hz() / 1500.0);
+            let weight = BIN_WEIGHT / (1.0 + bin as f32 * config.bin_hz() / HALF_WEIGHT_HZ);
             Lanes::from_fn(|lane| {
                 let angle = TAU * (1 + bin) as f32 * config.bin_hz() * lag_s((first_lag + lane) as f32, lags);
                 weight * if is_sine { angle.sin() } else { angle.cos() }
             })
         };
-        Self { config: config.clone(), turns: (0..lags.div_ceil(LANES) * 2 * bins).map(turn).collect() }
+        Self { config: config.clone(), phasors: (0..lags.div_ceil(LANES) * 2 * bins).map(phasor).collect() }
     }
 
     #[inline(always)]
     pub fn write<S: Simd>(&self, simd: S, sums: &[[Lanes; SUMS]], summary: &mut [f32]) {
-        let (bands, vectors) = (self.config.bands(), self.config.bands().div_ceil(LANES));
-        // A row for each value, and a lane for each band.
+        let bands = self.config.bands();
+        let vectors = bands.div_ceil(LANES);
+        // The work is done on a row for each value, with a lane for each band, and transposed at the end.
         let mut rows = vec![Lanes::default(); BAND_VALUES * vectors];
-        let delay_s = self.correlate(simd, sums, &mut rows[CORRELATION * vectors..][..vectors]);
+        let row = |value: usize| value * vectors..(value + 1) * vectors;
+
+        let delay_s = self.correlate(simd, sums, &mut rows[row(CORRELATION)]);
         for (vector, totals) in self.band_totals(sums, delay_s).iter().enumerate() {
-            let (plain, mut onsets) = (describe(simd, &totals[..ONSETS]), describe(simd, &totals[ONSETS..]));
-            let onset_weight = totals[ONSETS].load(simd) + totals[ONSETS + 1].load(simd) + TINY;
-            onsets[4] = ln(onset_weight / self.config.band_bins as f32 + 1e-3) * 0.7;
-            onsets[5] /= onset_weight;
-            for (row, &value) in [plain, onsets].as_flattened().iter().enumerate() {
-                rows[row * vectors + vector].store(value);
+            let weightings =
+                [describe(simd, &totals[..ONSETS]), self.describe_onsets(simd, &totals[ONSETS..])];
+            for (value, &lanes) in weightings.as_flattened().iter().enumerate() {
+                rows[row(value)][vector].store(lanes);
             }
         }
-        for (row, exponent) in [(4, 1.0), (5, 4.0), (WEIGHTING_VALUES + 5, 4.0)] {
-            as_relative_levels(simd, &mut rows[row * vectors..][..vectors], bands, exponent);
-        }
+        as_relative_levels(simd, &mut rows[row(STRENGTH)], bands, 1.0);
+        as_relative_levels(simd, &mut rows[row(TYPICAL_LEVEL)], bands, ROOT_EXPONENT);
+        as_relative_levels(simd, &mut rows[row(WEIGHTING_VALUES + TYPICAL_LEVEL)], bands, ROOT_EXPONENT);
+
         let rows = flat(&rows);
         for (index, band) in summary.as_chunks_mut::<BAND_VALUES>().0.iter_mut().enumerate() {
             *band = std::array::from_fn(|value| rows[value * vectors * LANES + index]);
-            (band[CORRELATION], band[DELAY]) = (4.0 * band[CORRELATION], 2.0 * delay_s / MAX_LAG_S);
+            band[CORRELATION] *= CORRELATION_GAIN;
+            band[DELAY] = DELAY_GAIN * delay_s;
         }
+    }
+
+    /// The onsets' powers are normalised, so their sum tells how many onsets there were and not how loud.
+    #[inline(always)]
+    fn describe_onsets<S: Simd>(&self, simd: S, sums: &[Lanes]) -> [f32x16<S>; WEIGHTING_VALUES] {
+        let mut values = describe(simd, sums);
+        let weight = sums[LEFT_POWER].load(simd) + sums[RIGHT_POWER].load(simd) + TINY;
+        values[STRENGTH] = ln(weight / self.config.band_bins as f32 + 1e-3) * ONSET_STRENGTH_GAIN;
+        values[TYPICAL_LEVEL] /= weight;
+        values
     }
 
     /// Each bin counts by how coherent its onsets and its plain sums are. Returns the peak's lag.
@@ -97,16 +135,18 @@ impl Summariser {
         let mut coherences = vec![Lanes::default(); 2 * sums.len()];
         for (vector, sums) in sums.iter().enumerate() {
             for first in [PLAIN, ONSETS] {
-                let size = sums[first].load(simd).sqrt() * sums[first + 1].load(simd).sqrt() + TINY;
+                let size = sums[first + LEFT_POWER].load(simd).sqrt()
+                    * sums[first + RIGHT_POWER].load(simd).sqrt()
+                    + TINY;
                 for (part, coherence) in
                     coherences[vector..].iter_mut().step_by(self.config.bins() / LANES).enumerate()
                 {
-                    coherence.store(coherence.load(simd) + sums[first + 2 + part].load(simd) / size);
+                    coherence.store(coherence.load(simd) + sums[first + CROSS_REAL + part].load(simd) / size);
                 }
             }
         }
-        for (sum, turns) in correlation.iter_mut().zip(self.turns.chunks_exact(2 * self.config.bins())) {
-            sum.store(weighted_sums(simd, [flat(&coherences)], turns)[0]);
+        for (sum, phasors) in correlation.iter_mut().zip(self.phasors.chunks_exact(2 * self.config.bins())) {
+            sum.store(weighted_sums(simd, [flat(&coherences)], phasors)[0]);
         }
         let heights = &flat(correlation)[..self.config.bands()];
         let peak = (0..heights.len()).max_by(|&a, &b| heights[a].total_cmp(&heights[b])).unwrap_or(0);
@@ -126,8 +166,9 @@ impl Summariser {
                 (cos, sin) = (cos * step_cos - sin * step_sin, sin * step_cos + cos * step_sin);
                 let mut values: [f32; SUMS] =
                     std::array::from_fn(|which| sums[bin / LANES][which].0[bin % LANES]);
-                for cross in [PLAIN + 2, ONSETS + 2] {
-                    let (re, im) = (values[cross], values[cross + 1]);
+                for cross in [PLAIN + CROSS_REAL, ONSETS + CROSS_REAL] {
+                    let re = values[cross];
+                    let im = values[cross + 1];
                     (values[cross], values[cross + 1]) = (re * cos + im * sin, im * cos - re * sin);
                 }
                 total.iter_mut().zip(values).for_each(|(total, value)| *total += value);
@@ -146,13 +187,14 @@ fn lag_s(index: f32, lags: usize) -> f32 {
 }
 
 /// The covariance's principal component, which noise of equal power in both ears does not bias.
-/// The last two values are still a power and a sum of roots.
+/// The last two values are still a power and a sum of fourth roots.
 #[inline(always)]
 fn describe<S: Simd>(simd: S, sums: &[Lanes]) -> [f32x16<S>; WEIGHTING_VALUES] {
-    let (left, right) = (sums[0].load(simd), sums[1].load(simd));
+    let (left, right) = (sums[LEFT_POWER].load(simd), sums[RIGHT_POWER].load(simd));
     let power = left + right + TINY;
-    let (difference, re, im) =
-        ((left - right) / power, sums[2].load(simd) * 2.0 / power, sums[3].load(simd) * 2.0 / power);
+    let difference = (left - right) / power;
+    let re = sums[CROSS_REAL].load(simd) * 2.0 / power;
+    let im = sums[CROSS_IMAGINARY].load(simd) * 2.0 / power;
     let cross = (re * re + im * im).sqrt() + 1e-4;
     let coherent = (difference * difference + cross * cross).sqrt();
     let level_difference = ln((difference.abs() + coherent) / cross).copysign(difference);
@@ -160,9 +202,9 @@ fn describe<S: Simd>(simd: S, sums: &[Lanes]) -> [f32x16<S>; WEIGHTING_VALUES] {
         coherent * level_difference,
         coherent * 2.0 * im / cross,
         coherent * re / cross,
-        ln(-coherent + 1.02) * -0.7 - 1.0,
+        ln(-coherent + COHERENCE_POLE) * -COHERENCE_GAIN - 1.0,
         coherent * power,
-        sums[4].load(simd),
+        sums[POWER_ROOT].load(simd),
     ]
 }
 

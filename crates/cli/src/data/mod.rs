@@ -21,7 +21,7 @@ pub struct Arguments {
     #[command(subcommand)]
     action: Action,
     /// The folder that holds a folder for each set
-    #[arg(long, global = true, value_name = "DIR", default_value = "data", alias = "out")]
+    #[arg(long, global = true, value_name = "DIR", default_value = "data", alias = "out", value_parser = crate::values::output())]
     dir: PathBuf,
     /// Another list of sets, in the form of datasets.toml
     #[arg(long, global = true, value_name = "FILE", alias = "catalog")]

@@ -23,8 +23,8 @@ const SPLIT_SIGNATURE: &[u8] = b"PK\x07\x08";
 /// Only regular files are written: a link could lead a later entry out of the folder.
 pub fn unpack(parts: &[PathBuf], folder: &Path, sort_by: Option<&str>) -> Result<Manifest> {
     let last = parts.last().context("it has no parts")?;
-    let (name, open) =
-        (last.file_name().unwrap_or_default().to_string_lossy(), |path| File::open(path).map(BufReader::new));
+    let name = last.file_name().unwrap_or_default().to_string_lossy();
+    let open = |path| File::open(path).map(BufReader::new);
     let mut target = Target { folder, manifest: Manifest::new(), places: HashMap::new() };
     if parts.len() > 1 {
         let mut stream = parts.iter().try_fold(Box::new(io::empty()) as Box<dyn Read>, |stream, part| {

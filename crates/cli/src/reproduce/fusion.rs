@@ -1,13 +1,12 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use soundward::lab::{Split, fusion};
-
-use crate::{
-    models::crnn_model,
-    print::{cell, say},
-    test_data::{TestData, describe},
+use soundward::{
+    io::Split,
+    lab::{AnyModel, compare_fusions, table_cell},
 };
+
+use crate::{print::say, test_data::TestData};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -23,19 +22,19 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<()> {
-        let models = self.model.iter().map(|name| crnn_model(name)).collect::<Result<Vec<_>>>()?;
+        let models = self.model.iter().map(AnyModel::open_crnn).collect::<Result<Vec<_>, _>>()?;
+        let set = self.data.open()?;
         for (name, model) in self.model.iter().zip(&models) {
-            let [validation, test] = [Split::Validation, Split::Test]
-                .map(|split| self.data.recordings(split, &model.blueprint().array));
-            let (test, lag) = (
-                test?,
-                self.lag.map_or(if model.blueprint().network.body.causal { 0 } else { 30 }, usize::from),
-            );
-            let outcomes = fusion::compare(model, &validation?, &test, lag)?;
+            let [validation, test] =
+                [Split::Validation, Split::Test].map(|split| set.recordings(split, &model.blueprint().array));
+            let test = test?;
+            let lag =
+                self.lag.map_or(if model.blueprint().network.body.causal { 0 } else { 30 }, usize::from);
+            let outcomes = compare_fusions(model, &validation?, &test, lag)?;
             say!(
                 "{}: {}, true activity, waiting for at most {lag} frame(s).\n",
-                cell(&name.to_string_lossy()),
-                describe(&test)
+                table_cell(&name.to_string_lossy()),
+                test
             );
             say!(
                 "| Fusion | Error, moving | Error, static | P_d moving | P_d static | Settings from validation |\n|---|---|---|---|---|---|"
@@ -49,7 +48,7 @@ impl Arguments {
                     still.mean_error_deg(),
                     100.0 * moving.probability(),
                     100.0 * still.probability(),
-                    serde_json::to_string(&outcome.fusion)?
+                    outcome.fusion.as_ref().map_or(Ok(String::new()), serde_json::to_string)?
                 );
             }
             say!("");

@@ -1,14 +1,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use soundward::{
-    crnn,
-    lab::{ChunkExamples, Chunks, CrnnPreset, Dataset, FolderSounds, RecordedChunks, SimulatedScenes},
-    sim::{SceneConfig, Sounds},
-};
+use soundward::lab::{CrnnData, CrnnPreset, CrnnTraining};
 
 use super::Shared;
-use crate::{inputs, models::crnn_model};
+use crate::test_data::FoldArguments;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum PresetName {
@@ -31,7 +27,7 @@ pub struct Arguments {
     /// Or a folder with a subfolder of sounds for each class, for scenes simulated on the fly
     #[arg(long, value_name = "DIR", group = "source", requires = "array")]
     sounds: Option<PathBuf>,
-    /// The array: a built-in name, or a TOML file [default with --data: tau]
+    /// The array: a built-in name, or a TOML file [default with --data: the set's, or else tau]
     #[arg(long, value_name = "NAME|FILE")]
     array: Option<PathBuf>,
     #[arg(long, value_enum, default_value = "compact")]
@@ -45,78 +41,32 @@ pub struct Arguments {
     /// The length of a training example
     #[arg(long, value_name = "S", value_parser = clap::value_parser!(u16).range(1..=60))]
     chunk_seconds: Option<u16>,
-    /// Learn the weights of the loss's terms
-    #[arg(long)]
-    learn_loss_weights: bool,
     /// Apply SALSA's channel swaps, frequency shifts and cut-outs
     #[arg(long)]
     augment: bool,
+    #[command(flatten)]
+    folds: FoldArguments,
     #[command(flatten)]
     shared: Shared,
 }
 
 impl Arguments {
     pub fn run(self) -> Result<()> {
-        let Self { shared, .. } = &self;
-        shared.output.check(self.array.iter().chain(&shared.from))?;
-        shared.running.prepare()?;
-        let preset = match self.preset {
-            PresetName::Compact => CrnnPreset::Compact,
-            PresetName::Streaming => CrnnPreset::Streaming,
-            PresetName::Paper => CrnnPreset::Paper,
-            PresetName::Salsa => CrnnPreset::Salsa,
+        let recordings = self.data.map(|root| CrnnData::Recordings(root, self.folds.folds()));
+        let training = CrnnTraining {
+            data: recordings.or(self.sounds.map(CrnnData::Sounds)).context("name --data or --sounds")?,
+            array: self.array,
+            preset: match self.preset {
+                PresetName::Compact => CrnnPreset::Compact,
+                PresetName::Streaming => CrnnPreset::Streaming,
+                PresetName::Paper => CrnnPreset::Paper,
+                PresetName::Salsa => CrnnPreset::Salsa,
+            },
+            width: self.width,
+            derivatives: self.derivatives,
+            chunk_s: self.chunk_seconds.map(usize::from),
+            augment: self.augment,
         };
-        let (array, mut recipe) =
-            (inputs::array(self.array.as_deref().unwrap_or("tau".as_ref()))?, preset.recipe());
-        recipe.fit = shared.adjust(recipe.fit)?;
-        recipe.loss.learn_weights = self.learn_loss_weights;
-        recipe.chunk_frames =
-            self.chunk_seconds.map_or(recipe.chunk_frames, |seconds| 10 * usize::from(seconds));
-        let start = shared.from.as_deref().map(crnn_model).transpose()?;
-        let (classes, chunks): (_, Box<dyn Chunks>) = match (&self.data, &self.sounds) {
-            (Some(folder), _) => {
-                let dataset = Dataset::open(folder)?;
-                let classes = dataset.classes()?;
-                let chunks = RecordedChunks::new(&dataset, &array, classes.len(), &recipe)?;
-                (classes, Box::new(chunks))
-            }
-            (_, folder) => {
-                let open = |folder| FolderSounds::open(folder, &shared.classes, preset.sample_rate_hz());
-                let sounds = open(folder.as_ref().context("no data")?)?;
-                (
-                    sounds.classes().to_vec(),
-                    Box::new(SimulatedScenes::new(
-                        &array,
-                        sounds,
-                        shared.validation.as_ref().map(open).transpose()?,
-                        SceneConfig::training(),
-                        &recipe,
-                    )?),
-                )
-            }
-        };
-        let held_out = chunks.validation_count() > 0;
-        let same_array = start.as_ref().filter(|model| model.blueprint().array.same_geometry(&array));
-        let mut examples = match same_array {
-            Some(model) => ChunkExamples::new(chunks, model.blueprint().input.clone()),
-            None => preset.examples(chunks, &array)?,
-        };
-        if self.augment {
-            examples = examples.augmented(&array, recipe.fit.seed)?;
-        }
-        let width = self.width.or(start.as_ref().map(|model| model.blueprint().network.body.stages[0].width));
-        let mut network = preset.network(width.unwrap_or(preset.width()), classes.len());
-        network.derivatives = self.derivatives.unwrap_or(network.derivatives);
-        let mut blueprint = examples.blueprint(network, array, classes);
-        let weights = start
-            .as_ref()
-            .map(|model| model.start_for(&mut blueprint))
-            .transpose()
-            .context("--from does not suit this preset")?;
-        shared.run(held_out, |session| {
-            Ok(crnn::train(blueprint, &recipe, &examples, weights.unwrap_or_default(), session)?
-                .0
-                .save(&shared.output.out)?)
-        })
+        self.shared.train(|run, monitor| training.run(run, monitor))
     }
 }

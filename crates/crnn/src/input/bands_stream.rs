@@ -1,6 +1,6 @@
 use super::{Bands, BandsConfig, HARMONICS};
-use crate::Error;
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
+use soundward_core::Error;
 use soundward_dsp::{
     Frame, Framer, Framing, Padding, Spectrum,
     vector::{LANES, Lanes, flat, ln},
@@ -46,7 +46,8 @@ impl BandsStream {
         let (config, steering) = (bands.config(), bands.steering());
         let spectrum =
             Spectrum::new(&window::hann(config.fft_size), config.fft_size, config.bins(), config.microphones);
-        let (vectors, terms) = (spectrum.vectors(), config.microphones.pow(2));
+        let vectors = spectrum.vectors();
+        let terms = config.microphones.pow(2);
         let lanes = |index: usize| {
             std::array::from_fn(|harmonic| {
                 Lanes::from_fn(|lane| {
@@ -93,7 +94,7 @@ impl BandsStream {
             self.analyser.reset();
             return Ok(());
         };
-        Ok(self.framer.push(block, analyse)?)
+        self.framer.push(block, analyse)
     }
 }
 
@@ -132,8 +133,10 @@ impl Analyser {
 
     #[inline(always)]
     fn sum_bands<S: Simd>(&mut self, simd: S) {
-        let (edges, stride) = (&self.config.edges, self.spectrum.vectors() * LANES);
-        let (bands, per_bin) = (edges.len() - 1, flat(&self.per_bin));
+        let edges = &self.config.edges;
+        let stride = self.spectrum.vectors() * LANES;
+        let bands = edges.len() - 1;
+        let per_bin = flat(&self.per_bin);
         let (levels, harmonics) = self.frame.split_at_mut(self.config.stack * bands);
         let out = &mut levels[self.stacked * bands..];
         self.stacked += 1;
@@ -168,6 +171,7 @@ impl Analyser {
     fn reset(&mut self) {
         self.start_frame();
         self.recent.fill(0.0);
-        (self.loudness, self.transforms) = (0.0, 0.0);
+        self.loudness = 0.0;
+        self.transforms = 0.0;
     }
 }

@@ -31,7 +31,9 @@ pub enum Input {
 /// How a model file describes an [`Input`]. Its arrays are tensors named `input.*`.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum StoredInput {
+#[derive(Debug)]
+#[doc(hidden)]
+pub enum StoredInput {
     Salsa(salsa::Config),
     Bands(BandsConfig),
 }
@@ -73,10 +75,11 @@ impl Input {
     pub fn extract(&self, audio: &Audio) -> Result<Array3<f32>, Error> {
         audio.expect_channels(self.microphones())?;
         let audio = resample(audio, self.sample_rate_hz())?;
-        let (label_length, (channels, bins)) =
-            (self.sample_rate_hz() as usize / LABEL_RATE_HZ, self.frame_shape());
+        let label_length = self.sample_rate_hz() as usize / LABEL_RATE_HZ;
+        let (channels, bins) = self.frame_shape();
         let frames = audio.frames() / label_length * label_length / self.hop();
-        let (mut stream, mut values) = (self.stream()?, Vec::with_capacity((frames + 1) * channels * bins));
+        let mut stream = self.stream()?;
+        let mut values = Vec::with_capacity((frames + 1) * channels * bins);
         stream.push(audio.samples(), &mut values)?;
         stream.finish(&mut values)?;
         values.resize(frames * channels * bins, 0.0);
@@ -93,7 +96,7 @@ impl Input {
         })
     }
 
-    pub(crate) fn store(&self, weights: &mut Weights) -> Result<StoredInput, Error> {
+    pub(crate) fn store(&self, weights: &mut Weights) -> soundward_nn::Result<StoredInput> {
         let (stored, arrays) = match self {
             Self::Salsa(config, scaler) => (
                 StoredInput::Salsa(config.clone()),
@@ -138,20 +141,22 @@ pub(crate) enum InputStream {
 }
 
 impl InputStream {
-    pub fn push(&mut self, block: &[f32], values: &mut Vec<f32>) -> Result<(), Error> {
+    pub fn push(&mut self, block: &[f32], values: &mut Vec<f32>) -> Result<(), soundward_core::Error> {
         self.advance(Some(block), values)
     }
 
-    pub fn finish(&mut self, values: &mut Vec<f32>) -> Result<(), Error> {
+    pub fn finish(&mut self, values: &mut Vec<f32>) -> Result<(), soundward_core::Error> {
         self.advance(None, values)
     }
 
-    fn advance(&mut self, block: Option<&[f32]>, values: &mut Vec<f32>) -> Result<(), Error> {
+    fn advance(&mut self, block: Option<&[f32]>, values: &mut Vec<f32>) -> Result<(), soundward_core::Error> {
         let (salsa, scaler) = match self {
             Self::Bands(stream) => return stream.advance(block, values),
             Self::Salsa(salsa, scaler) => (salsa, scaler),
         };
-        let (start, channels, bins) = (values.len(), salsa.config().channels(), salsa.config().bins());
+        let start = values.len();
+        let channels = salsa.config().channels();
+        let bins = salsa.config().bins();
         let append = |frame: ArrayView2<f32>| {
             frame
                 .rows()
@@ -163,10 +168,8 @@ impl InputStream {
             None => salsa.finish(append),
         }
         let shape = ((values.len() - start) / (channels * bins), channels, bins);
-        Ok(scaler.apply(
-            ArrayViewMut3::from_shape(shape, &mut values[start..])
-                .expect("whole frames")
-                .permuted_axes([1, 0, 2]),
-        )?)
+        let frames = ArrayViewMut3::from_shape(shape, &mut values[start..]).expect("whole frames");
+        scaler.apply(frames.permuted_axes([1, 0, 2])).expect("the scaler was checked against the settings");
+        Ok(())
     }
 }

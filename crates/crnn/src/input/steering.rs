@@ -14,7 +14,8 @@ const RIDGE: f64 = 3e-4;
 
 /// x, y and z, and then five products of them that have the same mean square over the sphere.
 fn harmonics(direction: Direction) -> [f64; HARMONICS] {
-    let ([x, y, z], norm) = (direction.vector().map(f64::from), 5f64.sqrt());
+    let [x, y, z] = direction.vector().map(f64::from);
+    let norm = 5f64.sqrt();
     [
         x,
         y,
@@ -40,7 +41,8 @@ pub(super) fn fit(config: &BandsConfig, array: &MicArray) -> Result<Array2<f32>,
         directions.iter().map(|&direction| waves.spectra(direction, config.fft_size)).collect();
     let wanted =
         DMatrix::from_fn(DIRECTIONS, HARMONICS, |row, harmonic| harmonics(directions[row])[harmonic]);
-    let (microphones, terms) = (config.microphones, config.microphones.pow(2));
+    let microphones = config.microphones;
+    let terms = config.microphones.pow(2);
     let mut steering = Array2::zeros((HARMONICS * terms, config.bins().len()));
     for (bin, mut column) in config.bins().zip(steering.columns_mut()) {
         let powers: Vec<f32> =

@@ -37,10 +37,11 @@ pub(super) struct Engine {
 
 impl Engine {
     pub fn new(channels: usize, lengths: Lengths) -> Self {
-        let ([before, after], mut planner) =
-            ([0, 1].map(|side| lengths.taps[side] + lengths.chunk[side]), FftPlanner::new());
+        let [before, after] = [0, 1].map(|side| lengths.taps[side] + lengths.chunk[side]);
+        let mut planner = FftPlanner::new();
         let transforms = [planner.plan_fft_forward(before), planner.plan_fft_inverse(after)];
-        let (mut filter, kept) = (low_pass(lengths.taps, before), before.min(after) / 2);
+        let mut filter = low_pass(lengths.taps, before);
+        let kept = before.min(after) / 2;
         transforms[0].process(&mut filter);
         filter.drain(kept..before - kept);
         let room = transforms[0].get_immutable_scratch_len().max(transforms[1].get_inplace_scratch_len());
@@ -69,7 +70,9 @@ impl Engine {
     pub fn take(&mut self, block: &mut &[f32]) -> bool {
         // Few enough to stay in the first-level cache from one pair to the next.
         const SAMPLES: usize = 4096;
-        let (channels, Lengths { chunk, taps }, piece) = (self.channels, self.lengths, *block);
+        let channels = self.channels;
+        let Lengths { chunk, taps } = self.lengths;
+        let piece = *block;
         let piece = &piece[..piece.len().min((chunk[0] - self.filled) * channels)];
         *block = &block[piece.len()..];
         for frames in piece.chunks(SAMPLES / channels * channels) {
@@ -83,7 +86,8 @@ impl Engine {
 
     /// Converts the chunk, filled up with silence, to interleaved frames.
     pub fn convert(&mut self) -> &[f32] {
-        let (Lengths { chunk, taps }, [heard, changed]) = (self.lengths, &mut self.spectra);
+        let Lengths { chunk, taps } = self.lengths;
+        let [heard, changed] = &mut self.spectra;
         let (rising, falling) = self.filter.split_at(self.filter.len() / 2);
         for (pair, window) in self.windows.chunks_exact_mut(heard.len()).enumerate() {
             window[taps[0] + self.filled..].fill(Complex32::ZERO);

@@ -22,6 +22,19 @@ type Plan = (usize, (u64, u64));
 
 /// Changes the rate of an interleaved stream. The output lines up with the input, and has
 /// `frames * to_hz / from_hz` frames, rounded up. Equal rates pass through untouched.
+///
+/// ```
+/// let mut resampler = soundward_dsp::Resampler::new(1, 48_000, 16_000)?;
+/// let mut output = Vec::new();
+/// let mut keep = |block: &[f32]| {
+///     output.extend_from_slice(block);
+///     Ok::<_, soundward_core::Error>(())
+/// };
+/// resampler.push(&[0.5; 4_800], &mut keep)?;
+/// resampler.finish(keep)?;
+/// assert_eq!(output.len(), 1_600);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Resampler {
     engine: Option<Engine>,
     channels: usize,
@@ -30,6 +43,8 @@ pub struct Resampler {
     /// Counts the filter's delay too.
     produced: u64,
 }
+
+soundward_core::brief_debug!(Resampler);
 
 impl Resampler {
     /// Plans the conversion.
@@ -82,7 +97,8 @@ impl Resampler {
         if let Some(engine) = &mut self.engine {
             engine.reset();
         }
-        (self.received, self.produced) = (0, 0);
+        self.received = 0;
+        self.produced = 0;
         Ok(())
     }
 
@@ -151,8 +167,10 @@ pub fn resample_head(head: &Head, to_hz: u32) -> Result<Head, Error> {
     if from_hz == to_hz {
         return Ok(head.clone());
     }
-    let (margin, gain) = (vec![0.0; 2 * (from_hz as usize / 500)], from_hz as f32 / to_hz as f32);
-    let (mut resampler, mut taps) = (Resampler::new(2, from_hz, to_hz)?, Vec::new());
+    let margin = vec![0.0; 2 * (from_hz as usize / 500)];
+    let gain = from_hz as f32 / to_hz as f32;
+    let mut resampler = Resampler::new(2, from_hz, to_hz)?;
+    let mut taps = Vec::new();
     for ears in head.responses().outer_iter() {
         let padded: Vec<f32> = margin.iter().chain(ears.t()).chain(&margin).map(|tap| tap * gain).collect();
         let resampled = resampler.whole(&padded)?;

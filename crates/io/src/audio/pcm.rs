@@ -1,129 +1,143 @@
-use std::{
-    fs::File,
-    io::{Read, Seek, SeekFrom},
+//! Uncompressed frames, and where they end.
+//!
+//! A header's length is taken as the least that there is, since a crash leaves it too short. Samples go on
+//! past it unless a chunk, a tag or another header is there, and then run to the next marker.
+
+use std::io;
+
+use super::{
+    Encoding, Format, RawFormat,
+    chunks::Trailer,
+    input::{BLOCK_BYTES, Input},
+    marker::{Marker, tag_bytes},
 };
+use crate::{Cause, Concern};
 
-use fearless_simd::{Level, dispatch};
-use symphonia::core::audio::conv::IntoSample;
-
-use super::Format;
-use crate::Cause;
-
-pub(super) const BLOCK_BYTES: usize = 1 << 16;
-
-/// How a sample is stored. Little-endian unless it says otherwise.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[allow(missing_docs)]
-pub enum Encoding {
-    U8,
-    I16,
-    I16BigEndian,
-    /// In three bytes.
-    I24,
-    I32,
-    F32,
-    F64,
-    ALaw,
-    MuLaw,
+/// What a header says about its samples.
+pub(super) struct Layout {
+    pub format: Format,
+    pub encoding: Encoding,
+    pub declared_bytes: Option<u64>,
+    /// For a format that may have chunks after the samples.
+    pub trailer: Option<Trailer>,
+    /// What ends the samples where no length does.
+    pub markers: &'static [Marker],
 }
 
-impl Encoding {
-    pub(super) fn bytes(self) -> usize {
-        match self {
-            Self::U8 | Self::ALaw | Self::MuLaw => 1,
-            Self::I16 | Self::I16BigEndian => 2,
-            Self::I24 => 3,
-            Self::I32 | Self::F32 => 4,
-            Self::F64 => 8,
-        }
-    }
-
-    /// A block at a time, which vectorises: converting sample by sample through a reader takes
-    /// longer than computing the features.
-    pub(super) fn decode(self, bytes: &[u8], samples: &mut Vec<f32>) {
-        #[inline(always)]
-        fn each<const N: usize, T: IntoSample<f32>>(
-            bytes: &[u8],
-            samples: &mut Vec<f32>,
-            value: impl Fn([u8; N]) -> T,
-        ) {
-            samples.resize(bytes.len() / N, 0.0);
-            samples
-                .iter_mut()
-                .zip(bytes.as_chunks().0)
-                .for_each(|(sample, &bytes)| *sample = value(bytes).into_sample());
-        }
-        dispatch!(Level::new(), _ => match self {
-            Self::U8 => each(bytes, samples, u8::from_le_bytes),
-            Self::I16 => each(bytes, samples, i16::from_le_bytes),
-            Self::I16BigEndian => each(bytes, samples, i16::from_be_bytes),
-            Self::I24 => each(bytes, samples, |[a, b, c]| i32::from_le_bytes([0, a, b, c])),
-            Self::I32 => each(bytes, samples, i32::from_le_bytes),
-            Self::F32 => each(bytes, samples, f32::from_le_bytes),
-            Self::F64 => each(bytes, samples, f64::from_le_bytes),
-            Self::ALaw => each(bytes, samples, |[byte]| audio_codec_algorithms::decode_alaw(byte)),
-            Self::MuLaw => each(bytes, samples, |[byte]| audio_codec_algorithms::decode_ulaw(byte)),
-        });
-    }
-}
-
-/// Uncompressed frames, from `offset` in a file.
 pub(super) struct Pcm {
-    file: File,
-    encoding: Encoding,
-    channels: usize,
-    offset: u64,
-    frames: u64,
-    frames_left: u64,
-    bytes: Vec<u8>,
+    layout: Layout,
+    frame_bytes: usize,
+    /// The offset of the first sample.
+    start: u64,
+    /// The offset of the declared end, until samples are found past it.
+    end: Option<u64>,
 }
 
 impl Pcm {
-    /// Where the header gives no length, the frames run to the end of the file.
-    pub fn open(
-        mut file: File,
-        format: Format,
-        encoding: Encoding,
-        offset: u64,
-    ) -> Result<(Format, Self), Cause> {
-        soundward_core::check_format(format.channels, format.sample_rate_hz)?;
-        let found =
-            file.metadata()?.len().saturating_sub(offset) / (format.channels * encoding.bytes()) as u64;
-        let frames = format.frames.unwrap_or(found);
-        if found < frames {
-            return Err(Cause::Truncated { declared: frames, found });
+    /// `input` is at the first sample.
+    pub fn new(layout: Layout, input: &Input) -> Self {
+        Self {
+            frame_bytes: layout.format.channels * layout.encoding.bytes(),
+            start: input.position(),
+            end: layout.declared_bytes.map(|bytes| input.position().saturating_add(bytes)),
+            layout,
         }
-        if frames == 0 {
-            return Err(Cause::NoSamples);
-        }
-        file.seek(SeekFrom::Start(offset))?;
-        let pcm = Self {
-            file,
-            encoding,
-            channels: format.channels,
-            offset,
-            frames,
-            frames_left: frames,
-            bytes: Vec::new(),
+    }
+
+    pub fn raw(raw: RawFormat, input: &Input) -> Result<Self, Cause> {
+        let format = Format::new(raw.channels, raw.sample_rate_hz)?;
+        let layout =
+            Layout { format, encoding: raw.encoding, declared_bytes: None, trailer: None, markers: &[] };
+        Ok(Self::new(layout, input))
+    }
+
+    pub fn format(&self) -> Format {
+        self.layout.format
+    }
+
+    pub fn declared_frames(&self) -> Option<u64> {
+        self.layout.declared_bytes.map(|bytes| bytes / self.frame_bytes as u64)
+    }
+
+    /// The most frames that the file has room for.
+    pub fn room_frames(&self, input: &Input) -> Option<u64> {
+        Some(input.length()?.saturating_sub(self.start) / self.frame_bytes as u64)
+    }
+
+    /// Gives whatever whole frames have arrived, and none at the end.
+    pub fn read(&mut self, input: &mut Input, samples: &mut Vec<f32>) -> io::Result<()> {
+        let bytes = self.arrived_frames(input)? * self.frame_bytes;
+        self.layout.encoding.decode(&input.peek(bytes)?[..bytes], samples);
+        input.skip(bytes as u64).map(drop)
+    }
+
+    /// Passes over some frames, no more than `most`, and says how many: none at the end.
+    pub fn skip(&mut self, input: &mut Input, most: u64) -> io::Result<u64> {
+        let frame_bytes = self.frame_bytes as u64;
+        let certain_end = self.end.zip(input.length()).map_or(0, |(end, length)| end.min(length));
+        let frames = match certain_end.saturating_sub(input.position()) / frame_bytes {
+            0 => self.arrived_frames(input)? as u64,
+            certain => certain,
         };
-        Ok((Format { frames: Some(frames), ..format }, pcm))
+        Ok(input.skip(frames.min(most) * frame_bytes)? / frame_bytes)
     }
 
-    /// Moves to a frame inside the file.
-    pub fn seek(&mut self, frame: u64) -> Result<(), Cause> {
-        self.file
-            .seek(SeekFrom::Start(self.offset + frame * (self.channels * self.encoding.bytes()) as u64))?;
-        self.frames_left = self.frames - frame;
-        Ok(())
+    fn arrived_frames(&mut self, input: &mut Input) -> io::Result<usize> {
+        if let Some(end) = self.end {
+            let left = end.saturating_sub(input.position()).min(BLOCK_BYTES as u64) as usize;
+            if left >= self.frame_bytes {
+                return Ok(input.peek(self.frame_bytes)?.len().min(left) / self.frame_bytes);
+            }
+            if self.pad_bytes_at_end(input, left)?.is_some() {
+                return Ok(0);
+            }
+            self.end = None;
+        }
+        Ok(input.peek_until(self.layout.markers, self.frame_bytes, BLOCK_BYTES)?.len() / self.frame_bytes)
     }
 
-    pub fn read(&mut self, samples: &mut Vec<f32>) -> Result<(), Cause> {
-        let frame_bytes = self.channels * self.encoding.bytes();
-        let frames = self.frames_left.min((BLOCK_BYTES / frame_bytes) as u64);
-        self.bytes.resize(frames as usize * frame_bytes, 0);
-        self.file.read_exact(&mut self.bytes)?;
-        self.frames_left -= frames;
-        self.encoding.decode(&self.bytes, samples);
+    /// If the samples end `offset` bytes ahead, the number of pad bytes after them.
+    fn pad_bytes_at_end(&self, input: &mut Input, offset: usize) -> io::Result<Option<usize>> {
+        let may_be_padded = self.is_odd_chunk(input.position() + offset as u64);
+        for pad_bytes in 0..=usize::from(may_be_padded) {
+            let offset = offset + pad_bytes;
+            let ahead = input.peek_at(offset, Marker::LOOK_AHEAD)?;
+            if ahead.is_empty()
+                || tag_bytes(ahead).is_some()
+                || input.is_at_marker(Marker::HEADERS, offset)?
+            {
+                return Ok(Some(pad_bytes));
+            }
+            if let Some(trailer) = &self.layout.trailer
+                && trailer.chunk_at(input, offset)?.is_some()
+            {
+                return Ok(Some(pad_bytes));
+            }
+        }
+        Ok(None)
+    }
+
+    fn is_odd_chunk(&self, end: u64) -> bool {
+        self.layout.trailer.is_some() && (end - self.start) % 2 == 1
+    }
+
+    /// After the last of `frames` whole frames, consumes the rest of this part and notes what it leaves.
+    pub fn finish(&self, input: &mut Input, frames: u64, concerns: &mut Vec<Concern>) -> io::Result<()> {
+        let bytes = match self.end {
+            Some(end) => end.saturating_sub(input.position()) as usize,
+            None => input.peek_until(self.layout.markers, self.frame_bytes, self.frame_bytes)?.len(),
+        };
+        let is_pad_byte = bytes == 1 && self.is_odd_chunk(input.position());
+        if bytes > 0 && !is_pad_byte {
+            concerns.push(Concern::PartialFrame { bytes });
+        }
+        let pad_bytes = self.pad_bytes_at_end(input, bytes)?.unwrap_or(0);
+        input.skip((bytes + pad_bytes) as u64)?;
+        if let Some(trailer) = &self.layout.trailer
+            && let bytes @ 1.. = trailer.skip(input)?
+        {
+            concerns.push(Concern::UnreadBytes { frame: frames, bytes });
+        }
         Ok(())
     }
 }

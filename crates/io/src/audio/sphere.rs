@@ -1,19 +1,17 @@
 //! NIST SPHERE, which TIMIT's `.WAV` files are.
 
-use std::{fs::File, io::Read};
-
 use super::{
-    Format,
-    pcm::{Encoding, Pcm},
+    Encoding, Format,
+    input::Input,
+    marker::Marker,
+    pcm::{Layout, Pcm},
 };
 use crate::Cause;
 
-const MAX_HEADER_BYTES: u64 = 1 << 14;
+const MAX_HEADER_BYTES: usize = 1 << 14;
 
-pub(super) fn open(mut file: File) -> Result<(Format, Pcm), Cause> {
-    let mut bytes = Vec::new();
-    (&mut file).take(MAX_HEADER_BYTES).read_to_end(&mut bytes)?;
-    let text = String::from_utf8_lossy(&bytes);
+pub(super) fn open(input: &mut Input) -> Result<Pcm, Cause> {
+    let text = String::from_utf8_lossy(input.peek(MAX_HEADER_BYTES)?).into_owned();
     let (header, _) =
         text.split_once("end_head").ok_or_else(|| Cause::malformed("SPHERE", "its header has no end"))?;
     // Each field is a line of a name, a type and a value.
@@ -24,9 +22,8 @@ pub(super) fn open(mut file: File) -> Result<(Format, Pcm), Cause> {
         text.and_then(|text| text.trim().parse::<u32>().ok())
             .ok_or_else(|| Cause::malformed("SPHERE", format!("it has no usable {name}")))
     };
-    let [channels, sample_rate_hz, frames, width] =
-        ["channel_count", "sample_rate", "sample_count", "sample_n_bytes"]
-            .map(|name| number(field(name), name));
+    let [channels, sample_rate_hz, width] =
+        ["channel_count", "sample_rate", "sample_n_bytes"].map(|name| number(field(name), name));
     let encoding = match (field("sample_coding").unwrap_or("pcm"), width?, field("sample_byte_format")) {
         ("pcm", 2, Some("01")) => Encoding::I16,
         ("pcm", 2, Some("10")) => Encoding::I16BigEndian,
@@ -39,10 +36,14 @@ pub(super) fn open(mut file: File) -> Result<(Format, Pcm), Cause> {
             )));
         }
     };
-    let format = Format {
-        channels: channels? as usize,
-        sample_rate_hz: sample_rate_hz?,
-        frames: Some(frames?.into()),
-    };
-    Pcm::open(file, format, encoding, number(header.lines().nth(1), "header length")?.into())
+    let format = Format::new(channels? as usize, sample_rate_hz?)?;
+    // A writer to a pipe leaves the count out.
+    let frames = field("sample_count").map(|count| number(Some(count), "sample_count")).transpose()?;
+    let frame_bytes = (format.channels * encoding.bytes()) as u64;
+    let declared_bytes = frames.map(|frames| u64::from(frames) * frame_bytes);
+    input.skip(number(header.lines().nth(1), "header length")?.into())?;
+    Ok(Pcm::new(
+        Layout { format, encoding, declared_bytes, trailer: None, markers: &[Marker::SPHERE] },
+        input,
+    ))
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use ndarray::{Array2, ArrayD, ArrayView2, Axis, Ix3};
 use serde::Serialize;
 use serde_json::{Value, json};
-use soundward_core::PendingFile;
+use soundward_core::{FileKind, PendingFile};
 pub use writer::FeatureWriter;
 
 use crate::{Cause, Error, error::in_file, hdf5};
@@ -17,12 +17,35 @@ pub const FEATURE_FORMAT_VERSION: u64 = 1;
 const DATASET: &str = "feature";
 const ATTRIBUTE: &str = "soundward";
 
+/// SOFA files and others are HDF5 too, so the dataset must be there.
+const FEATURE_FILE: FileKind = FileKind {
+    name: "a feature file",
+    recognises: |path, start| has_npy_features(start) || has_dataset(path, DATASET),
+};
+/// What [`write_scaler`] may write over.
+pub const SCALER_FILE: FileKind =
+    FileKind { name: "a scaler", recognises: |path, _| has_dataset(path, "mean") };
+
+/// A NumPy file has no room for a mark, so only its type and its axes tell.
+fn has_npy_features(mut start: &[u8]) -> bool {
+    ndarray_npy::npy::header::Header::from_reader(&mut start).is_ok_and(|header| {
+        header.type_descriptor.as_string().is_some_and(|kind| kind == "<f4")
+            && matches!(header.shape.len(), 2 | 3)
+    })
+}
+
+fn has_dataset(path: &Path, name: &str) -> bool {
+    hdf5::Reader::open(path).is_ok_and(|reader| reader.has(name))
+}
+
 /// An HDF5 feature or scaler file, from Soundward or SALSA.
 pub struct FeatureFile {
     path: PathBuf,
     reader: hdf5::Reader,
     settings: Option<Value>,
 }
+
+soundward_core::brief_debug!(FeatureFile, path, settings);
 
 impl FeatureFile {
     /// Opens a file and checks its version.
@@ -93,7 +116,8 @@ pub fn write_scaler(
     settings: &impl Serialize,
 ) -> Result<(), Error> {
     in_file(path.as_ref(), || {
-        let (pending, shape) = (PendingFile::new(path.as_ref())?, [mean.nrows(), 1, mean.ncols()]);
+        let pending = PendingFile::of_kind(SCALER_FILE, path.as_ref())?;
+        let shape = [mean.nrows(), 1, mean.ncols()];
         let writer = hdf5::Writer::create(
             pending.path(),
             (ATTRIBUTE, &header(settings)),

@@ -7,7 +7,7 @@ use ndarray::ArrayView2;
 use serde::Serialize;
 use soundward_core::PendingFile;
 
-use super::{ATTRIBUTE, DATASET, header};
+use super::{ATTRIBUTE, DATASET, FEATURE_FILE, header};
 use crate::{Cause, Error, error::in_file, has_extension, hdf5};
 
 /// Frames gathered for one write.
@@ -34,6 +34,8 @@ pub struct FeatureWriter {
     outcome: Result<(), Cause>,
 }
 
+soundward_core::brief_debug!(FeatureWriter, path, shape);
+
 impl FeatureWriter {
     /// For `channels` × `frames` × `bins`, or with no channels `frames` × `bins`.
     pub fn create(
@@ -43,9 +45,11 @@ impl FeatureWriter {
         bins: usize,
         settings: &impl Serialize,
     ) -> Result<Self, Error> {
-        let (path, shape) = (path.as_ref(), [channels.unwrap_or(1), frames, bins]);
+        let path = path.as_ref();
+        let shape = [channels.unwrap_or(1), frames, bins];
         in_file(path, || {
-            let (pending, stored) = (PendingFile::new(path)?, &shape[usize::from(channels.is_none())..]);
+            let pending = PendingFile::of_kind(FEATURE_FILE, path)?;
+            let stored = &shape[usize::from(channels.is_none())..];
             let target = if has_extension(path, &["npy"]) {
                 ndarray_npy::write_zeroed_npy::<f32, _>(pending.file(), stored)
                     .map_err(std::io::Error::other)?;
@@ -112,7 +116,8 @@ impl FeatureWriter {
     }
 
     fn write(&self, channel: usize, frames: usize, values: &[f32]) -> Result<(), Cause> {
-        let ([_, all_frames, bins], axes) = (self.shape, usize::from(!self.has_channel_axis)..);
+        let [_, all_frames, bins] = self.shape;
+        let axes = usize::from(!self.has_channel_axis)..;
         match &self.target {
             Target::Hdf5(writer) => {
                 writer.write(0, &[channel, self.written, 0][axes.clone()], &[1, frames, bins][axes], values)

@@ -1,14 +1,14 @@
 //! Labelled pieces of audio for the CRNN, simulated or recorded.
 
-use soundward_core::{Ambiguity, Audio, LABEL_RATE_HZ, MicArray, Receiver};
+use rayon::prelude::*;
+use soundward_core::{Ambiguity, Audio, Fingerprint, Fingerprinter, LABEL_RATE_HZ, MicArray, Receiver};
 use soundward_crnn::{Recipe, Targets};
-use soundward_io::{AudioReader, read_labels};
-use soundward_sim::{Pool, PoolConfig, SceneConfig, Simulator, Sounds};
+use soundward_io::{AudioReader, Dataset, LabelledFile, Split, read_labels};
+use soundward_sim::{SceneConfig, ScenePool, ScenePoolConfig, Simulator, Sounds};
 
 use crate::{
-    Dataset, Error, Split,
+    Error,
     cache::{EpochCache, shuffled},
-    crnn::dataset::Entry,
     sounds::describe,
 };
 
@@ -17,9 +17,12 @@ const SIMULATED_VALIDATION_CHUNKS: usize = 192;
 const CHUNK_HOP_FRAMES: usize = 5;
 
 /// Equally long pieces of audio, a channel per microphone, with their targets.
-pub trait Chunks: Sync {
+pub trait Chunks: Send + Sync {
     /// The data, in words.
     fn describe(&self) -> String;
+
+    /// The contents that they are made from.
+    fn fingerprint(&self) -> Result<Fingerprint, Error>;
 
     /// The number of held-out chunks.
     fn validation_count(&self) -> usize;
@@ -30,13 +33,15 @@ pub trait Chunks: Sync {
 
 /// Fresh scenes for an array, remixed from a pool of events.
 pub struct SimulatedScenes {
-    training: Pool,
+    training: ScenePool,
     validation: Option<Simulator>,
     ambiguity: Ambiguity,
     classes: usize,
     frames: usize,
     description: String,
 }
+
+soundward_core::brief_debug!(SimulatedScenes, description);
 
 impl SimulatedScenes {
     /// A flat array hears both its sides alike, and learns to answer the upper one.
@@ -68,9 +73,9 @@ impl SimulatedScenes {
                     Simulator::new(&receiver, sounds, SceneConfig { augment: false, ..config.clone() })
                 })
                 .transpose()?,
-            training: Pool::new(
+            training: ScenePool::new(
                 Simulator::new(&receiver, sounds, config)?,
-                PoolConfig::default(),
+                ScenePoolConfig::default(),
                 recipe.fit.seed,
             ),
             ambiguity: array.ambiguity(),
@@ -82,6 +87,14 @@ impl SimulatedScenes {
 impl Chunks for SimulatedScenes {
     fn describe(&self) -> String {
         self.description.clone()
+    }
+
+    fn fingerprint(&self) -> Result<Fingerprint, Error> {
+        let mut all = Fingerprinter::default();
+        for simulator in [self.training.simulator()].into_iter().chain(&self.validation) {
+            all.add(simulator.fingerprint()?.to_string());
+        }
+        Ok(all.finish())
     }
 
     fn validation_count(&self) -> usize {
@@ -100,18 +113,18 @@ impl Chunks for SimulatedScenes {
 
 /// The chunks of one split: where each file's start in the count of all.
 struct Index {
-    entries: Vec<(Entry, usize)>,
+    entries: Vec<(LabelledFile, usize)>,
     starts: Vec<usize>,
     hop: usize,
 }
 
 impl Index {
-    fn new(entries: Vec<Entry>, array: &MicArray, frames: usize, hop: usize) -> Result<Self, Error> {
+    fn new(entries: Vec<LabelledFile>, array: &MicArray, frames: usize, hop: usize) -> Result<Self, Error> {
         let mut index = Self { entries: Vec::new(), starts: vec![0], hop };
         for entry in entries {
             let reader = AudioReader::open(entry.audio()?)?;
             if reader.channels() != array.stream_channels() {
-                return Err(Error::data(
+                return Err(Error::refused(
                     entry.audio()?,
                     soundward_core::Error::ChannelMismatch {
                         expected: array.stream_channels(),
@@ -133,7 +146,7 @@ impl Index {
         self.starts[self.starts.len() - 1]
     }
 
-    fn find(&self, chunk: usize) -> (&Entry, usize) {
+    fn find(&self, chunk: usize) -> (&LabelledFile, usize) {
         let file = self.starts.partition_point(|&start| start <= chunk) - 1;
         let (entry, last_start) = &self.entries[file];
         (entry, ((chunk - self.starts[file]) * self.hop).min(*last_start))
@@ -151,14 +164,15 @@ pub struct RecordedChunks {
     seed: u64,
 }
 
+soundward_core::brief_debug!(RecordedChunks, array, classes);
+
 impl RecordedChunks {
     /// Checks every file's header.
     pub fn new(dataset: &Dataset, array: &MicArray, classes: usize, recipe: &Recipe) -> Result<Self, Error> {
-        dataset.recordings(Split::Train)?;
         let frames = recipe.chunk_frames.max(1);
         Ok(Self {
-            training: Index::new(dataset.entries(Split::Train), array, frames, CHUNK_HOP_FRAMES)?,
-            validation: Index::new(dataset.entries(Split::Validation), array, frames, frames)?,
+            training: Index::new(dataset.needed_files(Split::Train)?, array, frames, CHUNK_HOP_FRAMES)?,
+            validation: Index::new(dataset.files(Split::Validation), array, frames, frames)?,
             order: EpochCache::new(),
             array: array.clone(),
             classes,
@@ -173,13 +187,23 @@ impl Chunks for RecordedChunks {
         format!("{} chunks of {} labelled recordings", self.training.count(), self.training.entries.len())
     }
 
+    fn fingerprint(&self) -> Result<Fingerprint, Error> {
+        let mut all = Fingerprinter::default();
+        for index in [&self.training, &self.validation] {
+            let files = index.entries.par_iter().map(|(file, _)| Ok(file.fingerprint()?.to_string()));
+            all.add(files.collect::<Result<String, Error>>()?);
+        }
+        Ok(all.finish())
+    }
+
     fn validation_count(&self) -> usize {
         self.validation.count()
     }
 
     fn chunk(&self, split: Split, index: usize) -> Result<(Audio, Targets), Error> {
         let (entry, first) = if split == Split::Train {
-            let (epoch, count) = (index / self.training.count(), self.training.count());
+            let epoch = index / self.training.count();
+            let count = self.training.count();
             self.training.find(
                 self.order.get(epoch, || Ok::<_, Error>(shuffled(count, self.seed, epoch)))?[index % count]
                     as usize,
@@ -195,7 +219,7 @@ impl Chunks for RecordedChunks {
         let mut labels = read_labels(&entry.labels)?;
         self.array.ambiguity().fold_labels(&mut labels);
         let targets = Targets::from_frame(first, &labels, self.frames, self.classes)
-            .map_err(|error| Error::data(&entry.labels, error))?;
+            .map_err(|error| Error::refused(&entry.labels, error))?;
         Ok((audio, targets))
     }
 }

@@ -1,10 +1,13 @@
-use crate::{Chunks, Error, Split};
+use std::ops::Range;
+
 use rayon::prelude::*;
-use soundward_core::{MicArray, seeded};
-use soundward_crnn::{
-    self as crnn, Blueprint, Detection, Example, Examples, Fusion, Input, Kalman, NetworkConfig, augment,
-};
+use soundward_core::{Fingerprint, MicArray, seeded};
+use soundward_crnn::{Blueprint, Detection, Example, Fusion, Input, Kalman, NetworkConfig, augment};
+use soundward_io::Split;
+use soundward_nn::Examples;
 use soundward_salsa::{self as salsa, Salsa, ScalerFit};
+
+use crate::{Chunks, Error};
 
 /// The scaler is fitted to this many training chunks.
 const SCALER_CHUNKS: usize = 256;
@@ -16,6 +19,8 @@ pub struct ChunkExamples {
     augmentation: Option<(MicArray, u64)>,
 }
 
+soundward_core::brief_debug!(ChunkExamples, augmentation);
+
 impl ChunkExamples {
     /// With features that are ready, such as another model's.
     pub fn new(chunks: Box<dyn Chunks>, input: Input) -> Self {
@@ -24,7 +29,8 @@ impl ChunkExamples {
 
     /// With SALSA features, whose scaler is fitted to training chunks alone.
     pub fn with_salsa(chunks: Box<dyn Chunks>, config: salsa::Config) -> Result<Self, Error> {
-        let (extractor, mut fit) = (Salsa::new(config.clone())?, ScalerFit::new(&config));
+        let extractor = Salsa::new(config.clone())?;
+        let mut fit = ScalerFit::new(&config);
         for first in (0..SCALER_CHUNKS).step_by(16) {
             let extract = |index| Ok(extractor.extract(&chunks.chunk(Split::Train, index)?.0)?);
             for features in
@@ -66,36 +72,42 @@ impl ChunkExamples {
         }
     }
 
-    fn example(&self, split: Split, index: usize) -> Result<Example, crnn::Error> {
-        let (audio, targets) =
-            self.chunks.chunk(split, index).map_err(|error| crnn::Error::Examples(error.into()))?;
-        Ok(Example { features: self.input.extract(&audio)?, targets })
+    fn examples(&self, split: Split, indices: Range<usize>) -> soundward_nn::Result<Vec<Example>> {
+        let example = |index: usize| {
+            let (audio, targets) = self.chunks.chunk(split, index)?;
+            let mut example = Example { features: self.input.extract(&audio)?, targets };
+            if let Some((array, seed)) = self.augmentation.as_ref().filter(|_| split == Split::Train) {
+                augment(&mut example, array, &mut seeded(*seed, "augmentation", index as u64));
+            }
+            Ok(example)
+        };
+        Ok(indices.into_par_iter().map(example).collect::<Result<_, Error>>()?)
     }
 }
 
-impl Examples for ChunkExamples {
+impl Examples<Vec<Example>> for ChunkExamples {
     fn identity(&self) -> String {
         format!(
             "{}; {} held out; augmented: {}",
             self.chunks.describe(),
-            self.validation_count(),
+            self.chunks.validation_count(),
             self.augmentation.is_some()
         )
     }
 
-    fn training(&self, index: u64) -> Result<Example, crnn::Error> {
-        let mut example = self.example(Split::Train, index as usize)?;
-        if let Some((array, seed)) = &self.augmentation {
-            augment(&mut example, array, &mut seeded(*seed, "augmentation", index));
-        }
-        Ok(example)
+    fn fingerprint(&self) -> soundward_nn::Result<Fingerprint> {
+        Ok(self.chunks.fingerprint()?)
+    }
+
+    fn training(&self, indices: Range<usize>) -> soundward_nn::Result<Vec<Example>> {
+        self.examples(Split::Train, indices)
     }
 
     fn validation_count(&self) -> usize {
         self.chunks.validation_count()
     }
 
-    fn validation(&self, index: usize) -> Result<Example, crnn::Error> {
-        self.example(Split::Validation, index)
+    fn validation(&self, indices: Range<usize>) -> soundward_nn::Result<Vec<Example>> {
+        self.examples(Split::Validation, indices)
     }
 }

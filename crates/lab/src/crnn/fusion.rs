@@ -2,12 +2,13 @@
 //! recordings, and then measured on test ones.
 
 use rayon::prelude::*;
-use soundward_crnn::Model;
+use serde::{Deserialize, Serialize};
+use soundward_crnn::{Crnn, Fuser, Fusion, Kalman, Observation};
 use soundward_metrics::Detections;
-use soundward_track::{Fusion, Kalman};
+use soundward_nn::Architecture;
 
-use super::evaluation::{Heard, hear};
-use crate::{Error, Recordings};
+use super::{evaluation::predict_all, predicted::Predicted};
+use crate::{Error, Recordings, WhiteNoise};
 
 /// Smoothers that need no derivative and wait for at most `lag` 100 ms frames.
 pub(crate) fn plain_smoothers(lag: usize) -> Vec<Fusion> {
@@ -31,74 +32,113 @@ fn kalman_filters(lag: usize, trusts: &[f32]) -> Vec<Fusion> {
     filters
 }
 
-/// P_d and errors of a fusion, given the true activity.
-pub(crate) fn score(heard: &[Heard], fusion: Fusion, derivatives: bool) -> Detections {
+/// The paper's update rule on its own last result instead of the raw one: a control, which no model offers.
+fn recursive_rule(observations: Vec<Observation>) -> Vec<[f32; 3]> {
+    let mut last: Option<[f32; 3]> = None;
+    let fuse = |now: Observation| {
+        let step = now.derivative.unwrap_or_default();
+        let update =
+            |before: [f32; 3]| [0, 1, 2].map(|axis| now.position[axis].midpoint(before[axis] + step[axis]));
+        let position = last.filter(|_| now.active).map_or(now.position, update);
+        last = now.active.then_some(position);
+        position
+    };
+    observations.into_iter().map(fuse).collect()
+}
+
+/// P_d and errors, given the true activity.
+fn score(
+    recordings: &[Predicted],
+    derivatives: bool,
+    fuse: impl Fn(Vec<Observation>) -> Vec<[f32; 3]>,
+) -> Detections {
     let mut detections = Detections::default();
-    heard
-        .iter()
-        .for_each(|heard| detections.add(&heard.labels, &heard.with_true_activity(fusion, derivatives)));
+    for predicted in recordings {
+        detections.add(&predicted.labels, &predicted.with_true_activity(derivatives, &fuse));
+    }
     detections
 }
 
 /// The candidate with the least mean error on moving sources.
-pub(crate) fn tune(heard: &[Heard], candidates: &[Fusion], derivatives: bool) -> Fusion {
-    let errors = candidates
-        .par_iter()
-        .map(|&fusion| (score(heard, fusion, derivatives).moving().mean_error_deg(), fusion));
+pub(crate) fn tune(recordings: &[Predicted], candidates: &[Fusion], derivatives: bool) -> Fusion {
+    let error_deg = |fusion| {
+        score(recordings, derivatives, |frames| Fuser::run(fusion, frames)).moving().mean_error_deg()
+    };
+    let errors = candidates.par_iter().map(|&fusion| (error_deg(fusion), fusion));
     errors.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(Fusion::None, |(_, fusion)| fusion)
 }
 
 /// One way of fusing, on the test recordings.
-#[derive(Clone, Debug)]
-pub struct Outcome {
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct FusionScores {
     /// The way, in words.
-    pub method: &'static str,
-    /// Its best settings on the validation recordings.
-    pub fusion: Fusion,
+    pub method: String,
+    /// Its best settings on the validation recordings, if a model can have them.
+    pub fusion: Option<Fusion>,
     /// Its scores.
     pub detections: Detections,
 }
 
+struct Splits {
+    validation: Vec<Predicted>,
+    test: Vec<Predicted>,
+}
+
+impl Splits {
+    fn tuned(&self, method: &str, candidates: &[Fusion], derivatives: bool) -> FusionScores {
+        let fusion = tune(&self.validation, candidates, derivatives);
+        let detections = score(&self.test, derivatives, |frames| Fuser::run(fusion, frames));
+        FusionScores { method: method.into(), fusion: Some(fusion), detections }
+    }
+}
+
 /// Compares the ways of fusing that wait for at most `lag` 100 ms frames.
-pub fn compare(
-    model: &Model,
+pub fn compare_fusions(
+    model: &Crnn,
     validation: &Recordings,
     test: &Recordings,
     lag: usize,
-) -> Result<Vec<Outcome>, Error> {
-    let listen = |recordings| {
-        Ok::<Vec<Heard>, Error>(
-            hear(std::slice::from_ref(model), recordings, &[None], |_, heard| heard)?
-                .into_iter()
-                .flatten()
-                .flatten()
-                .collect(),
-        )
-    };
-    let (validation, test) = (listen(validation)?, listen(test)?);
-    let mut methods = vec![
-        ("raw output", vec![Fusion::None], false),
-        ("best smoother with no derivative", plain_smoothers(lag), false),
+) -> Result<Vec<FusionScores>, Error> {
+    let predict =
+        |recordings| predict_all(&[model], recordings, &[WhiteNoise::NONE], |_, _, predicted| predicted);
+    let splits = Splits { validation: predict(validation)?, test: predict(test)? };
+    let mut scores = vec![
+        splits.tuned("raw output", &[Fusion::None], false),
+        splits.tuned("best smoother with no derivative", &plain_smoothers(lag), false),
     ];
     if model.blueprint().network.derivatives > 0 {
-        methods.extend([
-            ("the paper's update rule", vec![Fusion::Paper], true),
-            ("the rule on its own output", vec![Fusion::Recursive], true),
-            ("Kalman with the derivatives", kalman_filters(lag, &[0.1, 0.3, 1.0, 3.0]), true),
+        let recursive = score(&splits.test, true, recursive_rule);
+        scores.extend([
+            splits.tuned("the paper's update rule", &[Fusion::Paper], true),
+            FusionScores { method: "the rule on its own output".into(), fusion: None, detections: recursive },
+            splits.tuned("Kalman with the derivatives", &kalman_filters(lag, &[0.1, 0.3, 1.0, 3.0]), true),
         ]);
     }
-    let outcome = |[validation, test]: [&[Heard]; 2],
-                   (method, candidates, derivatives): (_, Vec<Fusion>, _)| {
-        let fusion = tune(validation, &candidates, derivatives);
-        Outcome { method, fusion, detections: score(test, fusion, derivatives) }
-    };
-    let mut outcomes: Vec<_> =
-        methods.into_iter().map(|method| outcome([&validation, &test], method)).collect();
-    let [validation, test] = [validation, test]
-        .map(|heard| heard.iter().map(Heard::with_true_derivatives).collect::<Result<Vec<_>, _>>());
-    outcomes.push(outcome(
-        [&validation?, &test?],
-        ("Kalman with the labels' derivative, as a bound", kalman_filters(lag, &[0.3, 1.0]), true),
+    let perfect =
+        |split: &[Predicted]| split.iter().map(Predicted::with_true_derivatives).collect::<Result<_, _>>();
+    let splits = Splits { validation: perfect(&splits.validation)?, test: perfect(&splits.test)? };
+    scores.push(splits.tuned(
+        "Kalman with the labels' derivative, as a bound",
+        &kalman_filters(lag, &[0.3, 1.0]),
+        true,
     ));
-    Ok(outcomes)
+    Ok(scores)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_recursive_rule_gives_its_worked_values() {
+        let frame = |(x, active)| Observation {
+            derivative: Some([1.0, 0.0, 0.0]),
+            active,
+            ..Observation::at([x, 0.0, 0.0])
+        };
+        let frames = [(2.0, true), (5.0, true), (8.0, true), (-9.0, false), (4.0, true)].map(frame);
+        let along_x = Vec::from_iter(recursive_rule(frames.into()).iter().map(|position| position[0]));
+        assert_eq!(along_x, [2.0, 4.0, 6.5, -9.0, 4.0]);
+    }
 }

@@ -5,9 +5,11 @@ use soundward_salsa as salsa;
 use crate::{ChunkExamples, Chunks, Error};
 
 /// Features, a network and a recipe that go together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum CrnnPreset {
     /// The built-in model's: band features and a small network, which trains on a CPU.
+    #[default]
     Compact,
     /// The same, causal.
     Streaming,
@@ -70,7 +72,9 @@ impl CrnnPreset {
 /// SALSA-Lite with the phase kept up to where half a wave spans the array, to the nearest 100 Hz.
 fn salsa_for(array: &MicArray) -> salsa::Config {
     let config = salsa::Config::lite(array.positions_m().len());
-    let cut_off_hz = (array.wrapping_hz() / 100.0).round() * 100.0;
+    // A rigid sphere lengthens the path. This factor gives the TAU tetrahedron SALSA's 2 kHz.
+    let detour = if array.sphere_radius_m().is_some() { 1.25 } else { 1.0 };
+    let cut_off_hz = (array.wrapping_hz() / detour / 100.0).round() * 100.0;
     salsa::Config { phase_max_hz: cut_off_hz.clamp(100.0, config.max_hz), ..config }
 }
 

@@ -1,289 +1,212 @@
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::path::PathBuf;
 
 use ndarray::Axis;
 use rand::Rng;
-use rayon::prelude::*;
 use soundward_binaural::{Binaural, Config, Cue};
-use soundward_core::{Audio, Direction, Head, seeded};
-use soundward_dsp::resample;
-use soundward_elevation::{Blueprint, Model, train};
-use soundward_io::read_audio;
-use soundward_nn::{Session, Weights};
+use soundward_core::{Direction, Head, seeded};
+use soundward_elevation::{ElevationBlueprint, Model, train_elevation};
+use soundward_io::{Notice, open_head, write_file};
+use soundward_nn::{Examples, Weights};
 use soundward_sim::Sounds;
 
+use super::{
+    report::{name_of, paper_cue_sets},
+    rooms::InRoom,
+};
 use crate::{
-    ElevationPreset, Error, HeadFramesConfig, HeadRenderer,
-    elevation::Speech,
-    signals::{convolved, decaying_noise},
+    Accuracy, CueScores, ElevationPreset, ElevationReport, Error, HeadFramesConfig, HeadRenderer, Monitor,
+    RoomResponse, RoomScores, Running, Speech, markdown::TABLE_FILE, paper_directions, table_cell,
+    training::KeptModel,
 };
 
 /// The rate of the whole experiment.
-pub const SAMPLE_RATE_HZ: u32 = 16_000;
+pub(super) const SAMPLE_RATE_HZ: u32 = 16_000;
+/// A test clip lasts 2 s.
+const CLIP_FRAMES: usize = 200;
+const CLIPS_PER_DIRECTION: usize = 5;
+const QUICK_STEPS: usize = 3000;
 
-/// The paper's Table 3: for each set of features, with no room and in rooms A, B and C, the
-/// percentages within 5° and 10°, and the mean error in degrees.
-pub const PAPER: [(&[Cue], [[f32; 3]; 4]); 6] = [
-    (&[Cue::Itd], [[6.7, 13.1, 36.96], [6.7, 13.33, 36.88], [6.67, 13.33, 36.87], [6.67, 13.32, 36.84]]),
-    (&[Cue::Ild], [[7.31, 14.76, 35.5], [7.1, 14.46, 35.64], [7.2, 14.62, 35.61], [7.27, 14.69, 35.57]]),
-    (
-        &[Cue::Ccf],
-        [[29.54, 50.36, 16.38], [29.88, 50.08, 16.85], [29.95, 50.23, 16.77], [27.63, 47.3, 18.56]],
-    ),
-    (&[Cue::Gfe], [[6.67, 13.33, 37.35]; 4]),
-    (&[Cue::Mfcc], [[96.0, 99.05, 1.73], [91.85, 97.75, 2.26], [77.66, 84.41, 10.08], [59.85, 71.5, 14.02]]),
-    (
-        &[Cue::Mfcc, Cue::Ccf],
-        [[96.9, 99.2, 1.59], [94.38, 98.28, 2.03], [79.42, 84.75, 10.07], [62.5, 74.36, 12.97]],
-    ),
-];
-
-/// A mono response that the test speech goes through before the head.
+/// The experiment of O'Dwyer, Bates and Boland.
 #[derive(Clone, Debug)]
-pub struct Room {
-    /// For the table.
-    pub name: String,
-    response: Vec<f32>,
-}
-
-impl Room {
-    /// The first channel of an audio file.
-    pub fn read(path: &Path) -> Result<Self, Error> {
-        let audio = read_audio(path)?;
-        let mono = Audio::new(audio.channel(0).collect(), 1, audio.sample_rate_hz())?;
-        let response = resample(&mono, SAMPLE_RATE_HZ)?.samples().to_vec();
-        if response.iter().all(|&tap| tap == 0.0) {
-            return Err(Error::data(path, "its first channel is silent"));
-        }
-        Ok(Self { name: path.file_stem().unwrap_or_default().to_string_lossy().into(), response })
-    }
-
-    /// Decaying noise with the reverberation times of the paper's three rooms.
-    pub fn simulated() -> Vec<Self> {
-        let room = |t60_s: f32| {
-            let taps = t60_s * SAMPLE_RATE_HZ as f32;
-            Self {
-                name: format!("simulated, {t60_s} s"),
-                response: decaying_noise(taps as usize, taps, &mut seeded(0, "room", 0)),
-            }
-        };
-        [0.2, 0.53, 0.71].map(room).into()
-    }
-}
-
-/// Sounds after a room's response.
-struct InRoom<'a> {
-    dry: &'a dyn Sounds,
-    clips: Vec<Arc<[f32]>>,
-}
-
-impl<'a> InRoom<'a> {
-    /// Of more clips than this, an even spread is used.
-    const MAX_CLIPS: usize = 256;
-
-    fn new(dry: &'a dyn Sounds, response: &[f32]) -> Result<Self, Error> {
-        let chosen = (0..dry.clips(0)).into_par_iter().step_by(dry.clips(0).div_ceil(Self::MAX_CLIPS));
-        let clips = chosen
-            .map(|index| Ok(convolved(&dry.clip(0, index)?, response).into()))
-            .collect::<Result<_, Error>>()?;
-        Ok(Self { dry, clips })
-    }
-}
-
-impl Sounds for InRoom<'_> {
-    fn sample_rate_hz(&self) -> u32 {
-        self.dry.sample_rate_hz()
-    }
-
-    fn classes(&self) -> &[String] {
-        self.dry.classes()
-    }
-
-    fn clips(&self, _: usize) -> usize {
-        self.clips.len()
-    }
-
-    fn clip(&self, _: usize, index: usize) -> Result<Arc<[f32]>, soundward_sim::Error> {
-        Ok(self.clips[index].clone())
-    }
-}
-
-/// How near some estimates are.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Accuracy {
-    /// The share within 5°, from 0 to 1.
-    pub within_5: f32,
-    /// The share within 10°, from 0 to 1.
-    pub within_10: f32,
-    /// The mean absolute error, which the paper calls MSE.
-    pub mean_error_deg: f32,
-}
-
-impl Accuracy {
-    /// An error of just a limit counts half, as for a guess that is off the grid by a hair.
-    fn of(errors_deg: &[f32]) -> Self {
-        let mean = |value: &dyn Fn(f32) -> f32| {
-            (errors_deg.iter().map(|error| f64::from(value(error.abs()))).sum::<f64>()
-                / errors_deg.len() as f64) as f32
-        };
-        let within = |limit: f32| {
-            mean(&|error| if (error - limit).abs() < 1e-4 { 0.5 } else { f32::from(error < limit) })
-        };
-        Self { within_5: within(5.0), within_10: within(10.0), mean_error_deg: mean(&|error| error) }
-    }
-}
-
-/// One network in one room.
-#[derive(Clone, Debug)]
-pub struct Outcome {
-    /// Of every frame, pauses too.
-    pub frames: Accuracy,
-    /// Of each clip's median.
-    pub clips: Accuracy,
-    /// The frames' mean error at each of the renderer's directions.
-    pub map_deg: Vec<f32>,
-}
-
-/// The whole experiment.
-pub struct Experiment {
-    /// The head.
-    pub head: Head,
-    /// Its name, for the models.
-    pub head_name: String,
-    /// The speech, at [`SAMPLE_RATE_HZ`].
-    pub speech: Speech,
-    /// The test's rooms, after the condition with none.
-    pub rooms: Vec<Room>,
+pub struct ElevationExperiment {
+    /// The head's SOFA file.
+    pub head: PathBuf,
+    /// A folder of [`Speech`].
+    pub speech: PathBuf,
+    /// A folder of room responses. Without it, three are simulated.
+    pub rooms: Option<PathBuf>,
+    /// The cues of each network. With none, they are the paper's six sets.
+    pub cue_sets: Vec<Vec<Cue>>,
     /// How the networks are trained.
     pub preset: ElevationPreset,
-    /// Replaces the preset's most steps.
+    /// Trains for 3,000 steps, and tests on a fifth of the clips.
+    pub quick: bool,
+    /// Replaces the most steps.
     pub steps: Option<usize>,
     /// Decides the first weights and the training excerpts.
     pub seed: u64,
-    /// Test clips from each direction.
-    pub test_clips: usize,
-    /// Finished models are kept here, and are not trained again.
+    /// The table and the finished models are kept here, and those are not trained again.
     pub folder: PathBuf,
+    /// How the training is carried out.
+    pub running: Running,
 }
 
-/// A set of features as it is typed: `mfcc+ccf`.
-pub fn name(cues: &[Cue]) -> String {
-    Vec::from_iter(cues.iter().map(|cue| format!("{cue:?}").to_lowercase())).join("+")
+/// What the experiment's files hold.
+struct Material {
+    head: Head,
+    renderer: HeadRenderer,
+    speech: Speech,
+    rooms: Vec<RoomResponse>,
 }
 
-impl Experiment {
-    /// A test clip lasts 2 s.
-    const CLIP_FRAMES: usize = 200;
+impl ElevationExperiment {
+    /// Trains what is missing, scores every network, and writes the table.
+    pub fn run(&self, monitor: Monitor) -> Result<ElevationReport, Error> {
+        self.running.device.device()?;
+        let rooms = self.rooms.as_deref().map_or(Ok(RoomResponse::simulated()), RoomResponse::read_folder)?;
+        let head = open_head(&self.head, monitor.notify)?;
+        let renderer = HeadRenderer::new(&head, SAMPLE_RATE_HZ)?;
+        let material =
+            Material { head, renderer, speech: Speech::open(&self.speech, SAMPLE_RATE_HZ)?, rooms };
+        let conditions = self.describe(&material, monitor);
+        let cue_sets = if self.cue_sets.is_empty() { paper_cue_sets() } else { self.cue_sets.clone() };
+        let score = |cues: Vec<Cue>| {
+            let model = self.model(&cues, &material, monitor)?;
+            Ok(CueScores { rooms: self.score(&model, &material)?, cues })
+        };
+        let room_names = material.rooms.iter().map(|room| room.name.clone());
+        let report = ElevationReport {
+            conditions,
+            directions: material.renderer.directions().into(),
+            interaural_differences: interaural_differences(&material.renderer)?,
+            rooms: ["anechoic".into()].into_iter().chain(room_names).collect(),
+            constant_guess: constant_guess(material.renderer.directions()),
+            networks: cue_sets.into_iter().map(score).collect::<Result<_, Error>>()?,
+        };
+        // A run of some features must not replace the table of another.
+        let chosen: String = self.cue_sets.iter().map(|cues| format!("-{}", name_of(cues))).collect();
+        write_file(
+            TABLE_FILE,
+            &self.folder.join(format!("table{chosen}.md")),
+            report.to_string().as_bytes(),
+        )?;
+        Ok(report)
+    }
 
-    /// Trains a network on some cues, unless that is done, and scores it with no room and in each.
-    pub fn run(
+    fn most_steps(&self) -> Option<usize> {
+        self.steps.or(self.quick.then_some(QUICK_STEPS))
+    }
+
+    fn head_name(&self) -> String {
+        self.head.file_stem().unwrap_or_default().to_string_lossy().into()
+    }
+
+    fn describe(&self, Material { renderer, speech, .. }: &Material, monitor: Monitor) -> String {
+        let mut text = format!(
+            "{} at {} directions, simulated; {}, {} and {} clips of speech to train, validate and test; the {} recipe{}.",
+            table_cell(&self.head_name()),
+            renderer.directions().len(),
+            speech.training.clips(0),
+            speech.validation.clips(0),
+            speech.test.clips(0),
+            format!("{:?}", self.preset).to_lowercase(),
+            self.most_steps().map_or(String::new(), |steps| format!(", for at most {steps} steps"))
+        );
+        if renderer.missing_paper_directions() > 0 {
+            let warning = format!(
+                "The head lacks {} of the paper's {} directions, so its own in the same range are used, and the figures do not compare.",
+                renderer.missing_paper_directions(),
+                paper_directions().count()
+            );
+            text += &format!("\n{warning}");
+            (monitor.notify)(Notice::Warning(warning));
+        }
+        text
+    }
+
+    fn model(
         &self,
         cues: &[Cue],
-        session: impl FnOnce() -> Session<'static>,
-    ) -> Result<Vec<Outcome>, Error> {
-        let (model, renderer) = (self.model(cues, session)?, self.renderer()?);
-        let test = HeadFramesConfig {
-            clips: self.test_clips.max(1),
-            clip_frames: Self::CLIP_FRAMES,
-            augment: false,
-        };
-        let (cues, responses) = (
-            Binaural::new(model.blueprint().cues.clone())?,
-            self.rooms.iter().map(|room| &room.response[..]),
-        );
-        let score = |response: &[f32]| {
-            let frames = renderer.frames(&cues, &InRoom::new(&self.speech.test, response)?, &test, 1)?;
-            let mut errors = model.predict(frames.cues.view())?;
-            errors.iter_mut().zip(frames.elevations_deg).for_each(|(error, truth)| *error -= truth);
-            let map_deg = errors
-                .chunks(test.clips * test.clip_frames)
-                .map(|errors| Accuracy::of(errors).mean_error_deg)
-                .collect();
-            let medians: Vec<f32> = errors.chunks_mut(test.clip_frames).map(median).collect();
-            Ok(Outcome { frames: Accuracy::of(&errors), clips: Accuracy::of(&medians), map_deg })
-        };
-        [&[1.0][..]].into_iter().chain(responses).map(score).collect()
-    }
-
-    /// The head at the experiment's rate and directions.
-    pub fn renderer(&self) -> Result<HeadRenderer, Error> {
-        HeadRenderer::new(&self.head, SAMPLE_RATE_HZ)
-    }
-
-    /// The control: always answering the median elevation.
-    pub fn constant_guess(&self) -> Result<Accuracy, Error> {
-        let mut elevations: Vec<_> =
-            self.renderer()?.directions().iter().map(|direction| direction.elevation_deg()).collect();
-        elevations.sort_by(f32::total_cmp);
-        Ok(Accuracy::of(&Vec::from_iter(
-            elevations.iter().map(|truth| elevations[elevations.len() / 2] - truth),
-        )))
-    }
-
-    /// The paper's Figure 1: each direction's ILD in dB and ITD in ms, for white noise.
-    pub fn interaural_differences(&self) -> Result<Vec<(Direction, [f32; 2])>, Error> {
-        let (renderer, cues) = (
-            self.renderer()?,
-            Binaural::new(Config { interpolate_itd: true, ..Config::paper(&[Cue::Ild, Cue::Itd]) })?,
-        );
-        let noise: Vec<f32> =
-            seeded(0, "figure", 0).random_iter::<f32>().take(8000).map(|value| value - 0.5).collect();
-        let measure = |&direction: &Direction| {
-            let frames = cues.extract(&renderer.render(&noise, direction)?)?;
-            let medians = frames.map_axis(Axis(0), |values| median(&mut values.to_vec()));
-            Ok((direction, [medians[0], 1000.0 * medians[1] / SAMPLE_RATE_HZ as f32]))
-        };
-        renderer.directions().iter().map(measure).collect()
-    }
-
-    fn model(&self, cues: &[Cue], session: impl FnOnce() -> Session<'static>) -> Result<Model, Error> {
-        let (path, cues) = (self.folder.join(name(cues) + ".safetensors"), self.preset.cues(cues));
+        Material { head, speech, .. }: &Material,
+        monitor: Monitor,
+    ) -> Result<Model, Error> {
+        let config = self.preset.cues(cues);
         let frames = self.preset.frames(
-            &self.head,
-            cues.clone(),
-            self.speech.training.clone(),
-            Some(&self.speech.validation),
+            head,
+            config.clone(),
+            speech.training.clone(),
+            Some(&speech.validation),
             self.seed,
         )?;
         let mut recipe = self.preset.recipe(&frames);
-        (recipe.fit.steps, recipe.fit.seed) = (self.steps.unwrap_or(recipe.fit.steps), self.seed);
-        if cues.width() == 1 && self.preset == ElevationPreset::Tuned {
+        recipe.fit.steps = self.most_steps().unwrap_or(recipe.fit.steps);
+        recipe.fit.seed = self.seed;
+        if config.width() == 1 && self.preset == ElevationPreset::Tuned {
             // A curve of one number is learnt at once.
             recipe.fit.steps = recipe.fit.steps.div_ceil(10);
         }
-        let trained_on = format!("{}; {}", frames.describe(), soundward_nn::identity(&recipe));
-        let blueprint =
-            Blueprint { cues, network: self.preset.network(), head: self.head_name.clone(), trained_on };
-        if path.exists() {
-            let model = Model::load(&path)?;
-            return if *model.blueprint() == blueprint {
-                Ok(model)
-            } else {
-                Err(Error::other_experiment(path))
-            };
-        }
-        let mut session = session();
-        let (model, _) = train(blueprint, &recipe, &frames, Weights::new(), &mut session)?;
-        model.save(path)?;
-        session.discard_checkpoint();
-        Ok(model)
+        let kept = KeptModel {
+            stem: self.folder.join(name_of(cues)),
+            recipe: format!("{}; {}", frames.describe(), soundward_nn::identity(&recipe)),
+            data: frames.fingerprint()?,
+        };
+        let blueprint = ElevationBlueprint {
+            cues: config,
+            network: self.preset.network(),
+            head: self.head_name(),
+            trained_on: kept.trained_on(),
+        };
+        let trained_on = |model: &Model| {
+            let other = model.blueprint();
+            (other.cues == blueprint.cues && other.network == blueprint.network)
+                .then(|| other.trained_on.clone())
+        };
+        kept.load_or_train(self.running, monitor, trained_on, |session| {
+            Ok(train_elevation(blueprint.clone(), &recipe, &frames, Weights::new(), session)?.0)
+        })
+    }
+
+    /// With no room, and then in each.
+    fn score(&self, model: &Model, material: &Material) -> Result<Vec<RoomScores>, Error> {
+        let clips = if self.quick { 1 } else { CLIPS_PER_DIRECTION };
+        let test = HeadFramesConfig { clips, clip_frames: CLIP_FRAMES, augment: false };
+        let cues = Binaural::new(model.blueprint().cues.clone())?;
+        let score = |response: &[f32]| {
+            let frames =
+                material.renderer.frames(&cues, &InRoom::new(&material.speech.test, response)?, &test, 1)?;
+            let mut errors = model.predict(frames.cues.view())?;
+            errors.iter_mut().zip(frames.elevations_deg).for_each(|(error, truth)| *error -= truth);
+            let map_deg = errors
+                .chunks(clips * CLIP_FRAMES)
+                .map(|errors| Accuracy::of(errors).mean_error_deg)
+                .collect();
+            let medians: Vec<f32> = errors.chunks_mut(CLIP_FRAMES).map(upper_median).collect();
+            Ok(RoomScores { frames: Accuracy::of(&errors), clips: Accuracy::of(&medians), map_deg })
+        };
+        let responses = material.rooms.iter().map(|room| &room.response[..]);
+        [&[1.0][..]].into_iter().chain(responses).map(score).collect()
     }
 }
 
-fn median(values: &mut [f32]) -> f32 {
+fn constant_guess(directions: &[Direction]) -> Accuracy {
+    let mut elevations = Vec::from_iter(directions.iter().map(|direction| direction.elevation_deg()));
+    let guess = upper_median(&mut elevations);
+    Accuracy::of(&Vec::from_iter(elevations.iter().map(|truth| guess - truth)))
+}
+
+fn interaural_differences(renderer: &HeadRenderer) -> Result<Vec<(Direction, [f32; 2])>, Error> {
+    let cues = Binaural::new(Config { interpolate_itd: true, ..Config::paper(&[Cue::Ild, Cue::Itd]) })?;
+    let noise: Vec<f32> =
+        seeded(0, "figure", 0).random_iter::<f32>().take(8000).map(|value| value - 0.5).collect();
+    let measure = |&direction: &Direction| {
+        let frames = cues.extract(&renderer.render(&noise, direction)?)?;
+        let medians = frames.map_axis(Axis(0), |values| upper_median(&mut values.to_vec()));
+        Ok((direction, [medians[0], 1000.0 * medians[1] / SAMPLE_RATE_HZ as f32]))
+    };
+    renderer.directions().iter().map(measure).collect()
+}
+
+/// One of the values themselves, which keeps an answer on the head's grid.
+fn upper_median(values: &mut [f32]) -> f32 {
     *values.select_nth_unstable_by(values.len() / 2, f32::total_cmp).1
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn answering_level_scores_the_papers_chance_figures() {
-        let found = Accuracy::of(&Vec::from_iter(crate::paper_directions().map(Direction::elevation_deg)));
-        let figures = [100.0 * found.within_5, 100.0 * found.within_10, found.mean_error_deg];
-        assert_eq!(figures.map(|figure| (100.0 * figure).round()), [667.0, 1333.0, 3733.0]);
-    }
 }

@@ -1,17 +1,20 @@
 //! Sounds through a measured head, as frames for the elevation network.
 
-use ndarray::{Array2, Axis};
+use std::ops::Range;
+
+use ndarray::{Array2, Axis, s};
 use rand::Rng;
 use serde::Serialize;
 use soundward_binaural::{self as binaural, Binaural};
-use soundward_core::{Head, seeded};
-use soundward_elevation::{self as elevation, Examples, Frames};
+use soundward_core::{Fingerprint, Head, seeded};
+use soundward_elevation::Frames;
+use soundward_nn::Examples;
 use soundward_sim::Sounds;
 
 use crate::{
     Error, HeadRenderer,
     cache::{EpochCache, shuffled},
-    sounds::{check_rate, describe},
+    sounds::{check_rate, describe, fingerprint},
 };
 
 /// What one epoch of frames is made of.
@@ -24,6 +27,8 @@ pub struct HeadFramesConfig {
     /// Draws new excerpts for each epoch, with varied spectra, levels and precisions.
     pub augment: bool,
 }
+
+soundward_core::brief_debug!(HeadFrames, config, sounds, seed);
 
 impl HeadFramesConfig {
     /// The paper's: the same five utterances per direction in every epoch, here 3 s each.
@@ -46,6 +51,8 @@ pub struct HeadFrames {
     config: HeadFramesConfig,
     seed: u64,
     validation: Frames,
+    /// Of the head and the validation sounds.
+    fingerprint: Fingerprint,
     frames: EpochCache<Frames>,
     order: EpochCache<Vec<u32>>,
 }
@@ -64,7 +71,9 @@ impl HeadFrames {
         if config.clips == 0 || config.clip_frames == 0 {
             return Err(Error::Settings("an epoch needs at least one frame of one clip".into()));
         }
-        let (renderer, cues) = (HeadRenderer::new(head, cues.sample_rate_hz)?, Binaural::new(cues)?);
+        let renderer = HeadRenderer::new(head, cues.sample_rate_hz)?;
+        let cues = Binaural::new(cues)?;
+        let fingerprint = fingerprint(validation, &[head.fingerprint()])?;
         let validation = validation
             .map(|sounds| renderer.frames(&cues, sounds, &HeadFramesConfig::VALIDATION, 0))
             .transpose()?
@@ -76,6 +85,7 @@ impl HeadFrames {
             config,
             seed,
             validation,
+            fingerprint,
             frames: EpochCache::new(),
             order: EpochCache::new(),
         })
@@ -96,13 +106,13 @@ impl HeadFrames {
     }
 
     fn gather(&self, first: usize, count: usize) -> Result<Frames, Error> {
-        let (mut batch, size) = (
-            Frames { cues: Array2::zeros((0, self.cues.config().width())), elevations_deg: Vec::new() },
-            self.epoch_frames(),
-        );
+        let mut batch =
+            Frames { cues: Array2::zeros((0, self.cues.config().width())), elevations_deg: Vec::new() };
+        let size = self.epoch_frames();
         while batch.elevations_deg.len() < count {
             let next = first + batch.elevations_deg.len();
-            let (epoch, draw) = (next / size, if self.config.augment { next / size } else { 0 });
+            let epoch = next / size;
+            let draw = if self.config.augment { next / size } else { 0 };
             let frames = self.frames.get(draw, || {
                 self.renderer.frames(
                     &self.cues,
@@ -121,7 +131,7 @@ impl HeadFrames {
     }
 }
 
-impl Examples for HeadFrames {
+impl Examples<Frames> for HeadFrames {
     fn identity(&self) -> String {
         let energy = self.renderer.head.responses().fold(0.0, |sum, &tap| sum + f64::from(tap).powi(2));
         soundward_nn::identity(&(
@@ -132,11 +142,20 @@ impl Examples for HeadFrames {
         ))
     }
 
-    fn training(&self, first: usize, count: usize) -> Result<Frames, elevation::Error> {
-        self.gather(first, count).map_err(|error| elevation::Error::Examples(error.into()))
+    fn fingerprint(&self) -> soundward_nn::Result<Fingerprint> {
+        Ok(fingerprint([&*self.sounds], std::slice::from_ref(&self.fingerprint))?)
     }
 
-    fn validation(&self) -> &Frames {
-        &self.validation
+    fn training(&self, indices: Range<usize>) -> soundward_nn::Result<Frames> {
+        Ok(self.gather(indices.start, indices.len())?)
+    }
+
+    fn validation_count(&self) -> usize {
+        self.validation.elevations_deg.len()
+    }
+
+    fn validation(&self, indices: Range<usize>) -> soundward_nn::Result<Frames> {
+        let cues = self.validation.cues.slice(s![indices.clone(), ..]).to_owned();
+        Ok(Frames { cues, elevations_deg: self.validation.elevations_deg[indices].into() })
     }
 }

@@ -5,6 +5,7 @@ use soundward_elevation as elevation;
 
 /// Features, data and a recipe that go together, for the elevation paper's network.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum ElevationPreset {
     /// Whitened features, fresh and varied excerpts, the absolute error and Adam.
     Tuned,
@@ -15,19 +16,19 @@ pub enum ElevationPreset {
 impl ElevationPreset {
     /// Its form of some cues.
     pub fn cues(self, cues: &[Cue]) -> binaural::Config {
-        let (mut config, tuned) = (binaural::Config::paper(cues), self == Self::Tuned);
-        (config.normalise_ccf, config.interpolate_itd, config.gammatone.decibels) = (tuned, tuned, tuned);
-        config.pre_emphasis = if tuned { 0.97 } else { 0.0 };
+        let mut config = binaural::Config::paper(cues);
+        if self == Self::Tuned {
+            config.normalise_ccf = true;
+            config.interpolate_itd = true;
+            config.gammatone.decibels = true;
+            config.pre_emphasis = 0.97;
+        }
         config
     }
 
     /// Its network.
-    pub fn network(self) -> elevation::NetworkConfig {
-        if self == Self::Tuned {
-            elevation::NetworkConfig::tuned()
-        } else {
-            elevation::NetworkConfig::paper()
-        }
+    pub fn network(self) -> elevation::MlpConfig {
+        if self == Self::Tuned { elevation::MlpConfig::tuned() } else { elevation::MlpConfig::paper() }
     }
 
     /// Its training frames.
@@ -44,11 +45,11 @@ impl ElevationPreset {
     }
 
     /// Its loss and schedule for those frames.
-    pub fn recipe(self, frames: &HeadFrames) -> elevation::Recipe {
+    pub fn recipe(self, frames: &HeadFrames) -> elevation::ElevationRecipe {
         if self == Self::Tuned {
-            elevation::Recipe::tuned()
+            elevation::ElevationRecipe::tuned()
         } else {
-            elevation::Recipe::paper(frames.epoch_frames())
+            elevation::ElevationRecipe::paper(frames.epoch_frames())
         }
     }
 }

@@ -7,12 +7,12 @@ use soundward_binaural::Binaural;
 use soundward_core::{Audio, Direction, Head, Random, seeded};
 use soundward_dsp::resample_head;
 use soundward_elevation::Frames;
-use soundward_sim::{Sounds, Span};
-
-use crate::{
-    Error, HeadFramesConfig,
-    signals::{convolved, decaying_noise, excerpt, through_ears},
+use soundward_sim::{
+    Sounds, Span,
+    signals::{convolved, decaying_noise, random_stretch, through_responses},
 };
+
+use crate::{Error, HeadFramesConfig};
 
 /// A measurement this near one of the paper's directions stands for it.
 const GRID_TOLERANCE_DEG: f32 = 0.5;
@@ -30,6 +30,8 @@ pub struct HeadRenderer {
     directions: Vec<Direction>,
     missing: usize,
 }
+
+soundward_core::brief_debug!(HeadRenderer, missing);
 
 impl HeadRenderer {
     /// Resamples the responses.
@@ -69,7 +71,7 @@ impl HeadRenderer {
     pub fn render(&self, sound: &[f32], direction: Direction) -> Result<Audio, Error> {
         let responses: Vec<_> =
             self.head.nearest(direction).1.rows().into_iter().map(|taps| taps.to_vec()).collect();
-        through_ears(sound, &responses, self.head.sample_rate_hz())
+        Ok(Audio::from_channels(&through_responses(sound, &responses), self.head.sample_rate_hz())?)
     }
 
     /// The frames of `config.clips` random excerpts from each direction, a clip after another.
@@ -80,7 +82,8 @@ impl HeadRenderer {
         config: &HeadFramesConfig,
         seed: u64,
     ) -> Result<Frames, Error> {
-        let (length, width) = (config.clip_length(cues.config()), cues.config().width());
+        let length = config.clip_length(cues.config());
+        let width = cues.config().width();
         let elevation = |clip: usize| self.directions[clip / config.clips].elevation_deg();
         let clips = self.directions.len() * config.clips;
         let mut values = vec![0.0; clips * config.clip_frames * width];
@@ -90,7 +93,7 @@ impl HeadRenderer {
                 let random = &mut seeded(seed, "head clip", clip as u64);
                 // The run-up lets the response fill before the first frame.
                 let run_up = self.head.responses().dim().2.min(length);
-                let mut sound = excerpt(sounds, run_up + length, false, random)?;
+                let mut sound = random_stretch(sounds, run_up + length, false, random)?;
                 if config.augment && random.random_bool(0.5) {
                     sound = colour(&sound, random);
                 }
@@ -129,7 +132,8 @@ fn colour(sound: &[f32], random: &mut Random) -> Vec<f32> {
 
 /// Changes the level, and sometimes rounds to 16 bits as a user's file would be.
 fn vary(samples: &mut [f32], random: &mut Random) {
-    let (gain, rounds) = (10f32.powf(Span(-24.0, 18.0).draw(random) / 20.0), random.random_bool(0.25));
+    let gain = 10f32.powf(Span(-24.0, 18.0).draw(random) / 20.0);
+    let rounds = random.random_bool(0.25);
     samples.iter_mut().for_each(|sample| {
         *sample = if rounds { (*sample * gain * 32768.0).round_ties_even() / 32768.0 } else { *sample * gain }
     });

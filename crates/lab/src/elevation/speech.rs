@@ -8,7 +8,7 @@ use soundward_io::{AUDIO_EXTENSIONS, find_files};
 use crate::{Error, FolderSounds};
 
 /// A folder of speech, in three parts that share no speaker.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Speech {
     /// What is learnt from.
     pub training: FolderSounds,
@@ -26,7 +26,7 @@ impl Speech {
         let folder = folder.as_ref();
         let [training, validation, test] = split(folder, find_files(folder, AUDIO_EXTENSIONS)?)
             .ok_or_else(|| {
-                Error::data(folder, "it needs at least three audio files, to train, validate and test on")
+                Error::refused(folder, "it needs at least three audio files, to train, validate and test on")
             })?
             .map(|files| FolderSounds::of_files(folder, vec![("speech".into(), files)], sample_rate_hz));
         Ok(Self { training: training?, validation: validation?, test: test? })

@@ -1,9 +1,5 @@
 //! Training the tracker's network.
 
-mod model;
-mod scenes;
-mod train;
-
-pub use model::{TrackerBlueprint, TrackerModel};
-pub use scenes::TrackerScenes;
-pub use train::{recipe, train};
+pub(crate) mod model;
+pub(crate) mod scenes;
+pub(crate) mod train;

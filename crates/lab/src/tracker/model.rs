@@ -1,13 +1,14 @@
 //! The tracker's weights as a model file.
 
-use std::{path::Path, sync::Arc};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use soundward_nn::{
-    ModelFile, Weights,
+    Architecture, Model, Weights,
     candle::{Device, Tensor},
+    candle_nn::VarBuilder,
 };
-use soundward_track::{Network, TensorMut};
+use soundward_track::{TensorMut, TrackerNetwork};
 
 use crate::Error;
 
@@ -19,58 +20,51 @@ pub struct TrackerBlueprint {
 }
 
 /// A trained network for the tracker.
+pub type TrackerModel = Model<TrackerWeights>;
+
+/// The tracker's network, as a model file holds it.
 #[derive(Clone, Debug)]
-pub struct TrackerModel {
+pub struct TrackerWeights {
     blueprint: TrackerBlueprint,
-    weights: Weights,
-    network: Arc<Network>,
+    network: Arc<TrackerNetwork>,
 }
 
-impl TrackerModel {
-    /// Fails unless the weights fit the network.
-    pub fn new(blueprint: TrackerBlueprint, weights: Weights) -> Result<Self, Error> {
-        Ok(Self { network: network_of(&weights)?.into(), blueprint, weights })
+impl Architecture for TrackerWeights {
+    type Blueprint = TrackerBlueprint;
+    type Error = Error;
+
+    const KIND: &str = TrackerNetwork::KIND;
+    const BUILT_IN: &str = "tracker";
+
+    fn built_in_file() -> &'static [u8] {
+        TrackerNetwork::BUILT_IN_FILE
     }
 
-    /// The one that the tracker has by default.
-    pub fn built_in() -> Result<Self, Error> {
-        Self::from_file(ModelFile::from_bytes(Network::KIND, Network::BUILT_IN_FILE)?)
+    fn build(blueprint: TrackerBlueprint, weights: &VarBuilder) -> Result<Self, Error> {
+        let values =
+            |name: &str, shape: &[usize]| weights.get(shape, name).ok()?.flatten_all().ok()?.to_vec1().ok();
+        Ok(Self { blueprint, network: TrackerNetwork::from_tensors(values)?.into() })
     }
 
-    /// Fails unless the file holds a tracker.
-    pub fn from_file(file: ModelFile) -> Result<Self, Error> {
-        let (blueprint, weights) = file.into_parts(Network::KIND)?;
-        Self::new(blueprint, weights)
-    }
-
-    /// Writes it atomically.
-    pub fn save(&self, path: &Path) -> Result<(), Error> {
-        Ok(ModelFile::save(path, Network::KIND, &self.blueprint, &self.weights)?)
-    }
-
-    /// What it was trained on.
-    pub fn blueprint(&self) -> &TrackerBlueprint {
+    fn blueprint(&self) -> &TrackerBlueprint {
         &self.blueprint
     }
+}
 
-    /// Its tensors by name.
-    pub fn weights(&self) -> &Weights {
-        &self.weights
-    }
-
+impl TrackerWeights {
     /// For [`TrackerConfig::network`](soundward_track::TrackerConfig::network).
-    pub fn network(&self) -> Arc<Network> {
+    pub fn network(&self) -> Arc<TrackerNetwork> {
         self.network.clone()
     }
 }
 
-pub(super) fn network_of(weights: &Weights) -> Result<Network, Error> {
-    Ok(Network::from_tensors(|name, shape| {
+pub(super) fn network_of(weights: &Weights) -> Result<TrackerNetwork, Error> {
+    Ok(TrackerNetwork::from_tensors(|name, shape| {
         weights.get(name).filter(|tensor| tensor.dims() == shape)?.flatten_all().ok()?.to_vec1().ok()
     })?)
 }
 
-pub(super) fn weights_of(network: &mut Network) -> Result<Weights, soundward_nn::Error> {
+pub(super) fn weights_of(network: &mut TrackerNetwork) -> Result<Weights, soundward_nn::Error> {
     let tensor =
         |TensorMut { name, shape, values }| Ok((name, Tensor::from_slice(values, shape, &Device::Cpu)?));
     network.tensors_mut().into_iter().map(tensor).collect()

@@ -25,11 +25,13 @@ pub(super) type Example = (Learner, VariedScene);
 
 /// Simulated scenes on random receivers.
 pub struct TrackerScenes {
-    sounds: Box<dyn Sounds>,
-    heads: Vec<Head>,
+    pub(super) sounds: Box<dyn Sounds>,
+    pub(super) heads: Vec<Head>,
     seed: u64,
     rigs: EpochCache<Vec<(Rig, Learner)>>,
 }
+
+soundward_core::brief_debug!(TrackerScenes, sounds, seed);
 
 impl TrackerScenes {
     /// The sounds are at [`Rig::SAMPLE_RATE_HZ`]. Without `heads`, the network learns only arrays.
@@ -41,7 +43,8 @@ impl TrackerScenes {
     }
 
     pub(super) fn describe(&self) -> String {
-        let (heads, sounds) = (self.heads.len(), describe(&*self.sounds));
+        let heads = self.heads.len();
+        let sounds = describe(&*self.sounds);
         format!("simulated scenes on random arrays and {heads} heads, with seed {}, of {sounds}", self.seed)
     }
 

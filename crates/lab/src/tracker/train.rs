@@ -2,20 +2,19 @@
 
 use rand::Rng;
 use rayon::prelude::*;
-use soundward_core::seeded;
+use soundward_core::{Fingerprint, seeded};
 use soundward_nn::{
-    FitConfig, Init, Optimiser, Pass, Processor, Record, Schedule, Session, Task, Weights,
+    FitConfig, Optimiser, Pass, Processor, Record, Schedule, Session, Task, Weights,
     candle::{self, Device, Tensor},
     fit,
 };
-use soundward_track::{Network, Outcome};
+use soundward_track::{Tally, TrackerNetwork};
 
 use super::{
-    TrackerBlueprint, TrackerModel, TrackerScenes,
     model::{network_of, weights_of},
     scenes::Example,
 };
-use crate::Error;
+use crate::{Error, TrackerBlueprint, TrackerModel, TrackerScenes, sounds::fingerprint};
 
 /// One step in this many gives the gradient of the bins' weigher.
 const WEIGHER_STRIDE: usize = 3;
@@ -23,8 +22,8 @@ const WEIGHER_STRIDE: usize = 3;
 const MAX_GRADIENT_NORM: f32 = 15.0;
 const MAX_VALIDATION_SCENES: usize = 200;
 
-/// The built-in network's.
-pub fn recipe() -> FitConfig {
+/// The built-in network's recipe.
+pub fn tracker_recipe() -> FitConfig {
     FitConfig {
         steps: 8_000,
         batch_size: 4,
@@ -40,7 +39,7 @@ pub fn recipe() -> FitConfig {
 
 /// Trains a network, from `start` if that has tensors. Returns the one with the fewest misses and false
 /// rows on the validation scenes, or else the last, and the learning curves.
-pub fn train(
+pub fn train_tracker(
     config: &FitConfig,
     scenes: &TrackerScenes,
     validation: Option<&TrackerScenes>,
@@ -51,11 +50,11 @@ pub fn train(
         return Err(Error::Settings("the tracker trains on the CPU".into()));
     }
     let mut random = seeded(config.seed, "weights", 0);
-    let mut first = weights_of(&mut Network::random(|| random.random_range(-1.0..1.0)))?;
+    let mut first = weights_of(&mut TrackerNetwork::random(|| random.random_range(-1.0..1.0)))?;
     first.extend(start);
-    let mut builder = config.builder(first.clone(), Processor::Cpu)?;
+    let builder = config.builder(first.clone(), Processor::Cpu)?;
     for (name, tensor) in &first {
-        builder.parameter(name, tensor.dims(), Init::Constant(0.0))?;
+        builder.get(tensor.shape(), name).map_err(soundward_nn::Error::from)?;
     }
     let parameters = builder.finish()?;
     let task = Training { live: parameters.live().clone(), config, scenes, validation };
@@ -80,6 +79,12 @@ impl Task for Training<'_> {
 
     fn identity(&self) -> String {
         soundward_nn::identity(&(self.scenes.describe(), self.validation.map(TrackerScenes::describe)))
+    }
+
+    fn fingerprint(&self) -> soundward_nn::Result<Option<Fingerprint>> {
+        let sounds = [self.scenes].into_iter().chain(self.validation).map(|scenes| &*scenes.sounds);
+        let heads = Vec::from_iter(self.scenes.heads.iter().map(|head| head.fingerprint()));
+        Ok(Some(fingerprint(sounds, &heads)?))
     }
 
     fn batch(&self, step: usize) -> Result<Self::Batch, Error> {
@@ -110,7 +115,7 @@ impl Task for Training<'_> {
         };
         // A short run would otherwise spend most of its time here.
         let count = self.config.steps.clamp(4, MAX_VALIDATION_SCENES);
-        let outcomes = (0..count).into_par_iter().map(judge).collect::<Result<Vec<Outcome>, Error>>()?;
+        let outcomes = (0..count).into_par_iter().map(judge).collect::<Result<Vec<Tally>, Error>>()?;
         let errors: usize =
             outcomes.iter().map(|outcome| outcome.required - outcome.hits + outcome.false_rows).sum();
         let required: usize = outcomes.iter().map(|outcome| outcome.required).sum();
@@ -131,7 +136,7 @@ impl Training<'_> {
     }
 }
 
-fn average_and_clip(gradient: &mut Network, steps: f32) {
+fn average_and_clip(gradient: &mut TrackerNetwork, steps: f32) {
     let mut tensors = gradient.tensors_mut();
     let norm =
         tensors.iter().flat_map(|tensor| &*tensor.values).map(|value| value * value).sum::<f32>().sqrt();

@@ -2,7 +2,7 @@ use std::ops::Range;
 
 use candle_core::Tensor;
 
-use crate::{Result, pass::Mask};
+use crate::{Result, dropout::Mask};
 
 /// The sizes of an activation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -52,7 +52,7 @@ impl UnitWeights {
     pub const MOMENTUM: f32 = 0.1;
 }
 
-/// What a training unit keeps for the way back.
+/// What a training unit keeps for the backward pass.
 pub(crate) struct Normalised<B: Backend> {
     /// The convolution's output.
     pub raw: B::Map,

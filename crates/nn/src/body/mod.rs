@@ -8,12 +8,13 @@ mod unit;
 use std::sync::Arc;
 
 pub(crate) use backend::{Backend, Convolution, MapShape, Normalised, UnitWeights};
-use candle_core::Tensor;
+use candle_core::{ModuleT, Tensor};
+use candle_nn::VarBuilder;
 use serde::{Deserialize, Serialize};
 use stage::Stage;
 pub use stream::BodyStream;
 
-use crate::{Builder, Error, Pass, Result, cpu::Cpu};
+use crate::{Error, Pass, Result, cpu::Cpu, dropout::ModulePasses, graph::attach};
 
 const MAX_WIDTH: usize = 4096;
 const MAX_BLOCKS: usize = 64;
@@ -76,49 +77,72 @@ impl BodyConfig {
     }
 }
 
-/// A ResNet from batch × time × channels × frequency to batch × steps × features.
+/// A ResNet from batch × time × channels × frequency to batch × steps × features. It is also a candle-nn [`ModuleT`].
+///
+/// ```
+/// use soundward_nn::{Body, BodyConfig, Builder, StageConfig, candle::{DType, Device, Tensor}};
+///
+/// let stage = StageConfig { width: 16, blocks: 1, residual: false, time_pool: 2, frequency_pool: 4 };
+/// let config = BodyConfig { stages: vec![stage], causal: false, dropout: 0.0 };
+/// let body = Body::new(&Builder::training(0, Device::Cpu), "body", 7, &config)?;
+/// let steps = Tensor::ones((1, 10, 7, 8), DType::F32, &Device::Cpu)?.apply_t(&body, false)?;
+/// assert_eq!(steps.dims(), [1, 5, config.output_width(8)]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
-pub struct Body(Arc<dyn AnyBody>);
+pub struct Body {
+    stages: Arc<dyn AnyBody>,
+    passes: ModulePasses,
+}
+
+soundward_core::brief_debug!(Body);
 
 impl Body {
-    /// Takes its tensors under `NAME.STAGE.BLOCK`.
-    pub fn new(
-        builder: &mut Builder,
-        name: &str,
-        input_channels: usize,
-        config: &BodyConfig,
-    ) -> Result<Self> {
+    /// Takes its tensors under `NAME.STAGE.BLOCK`. On a GPU, a builder of `bf16` makes the activations so.
+    pub fn new(weights: &VarBuilder, name: &str, input_channels: usize, config: &BodyConfig) -> Result<Self> {
         #[cfg(feature = "cuda")]
-        if builder.device().is_cuda() {
-            let dtype = if builder.mixed_precision && crate::cuda::has_bf16()? {
-                candle_core::DType::BF16
-            } else {
-                candle_core::DType::F32
-            };
-            return Self::with_backend(crate::cuda::Cuda { dtype }, builder, name, input_channels, config);
+        if weights.device().is_cuda() {
+            use candle_core::DType;
+            let is_half = weights.dtype() == DType::BF16 && crate::cuda::has_bf16()?;
+            let backend = crate::cuda::Cuda { dtype: if is_half { DType::BF16 } else { DType::F32 } };
+            return Self::with_backend(backend, &weights.pp(name), input_channels, config);
         }
-        Self::with_backend(Cpu::new(fearless_simd::Level::new()), builder, name, input_channels, config)
+        Self::with_backend(Cpu::new(fearless_simd::Level::new()), &weights.pp(name), input_channels, config)
     }
 
     pub(crate) fn with_backend(
         backend: impl Backend,
-        builder: &mut Builder,
-        name: &str,
+        weights: &VarBuilder,
         input_channels: usize,
         config: &BodyConfig,
     ) -> Result<Self> {
         config.validate()?;
-        Ok(Self(Stages::build(backend, builder, name, input_channels, config)?))
+        let mut channels = input_channels;
+        let stage = |(index, stage): (usize, &StageConfig)| {
+            Stage::new(&weights.pp(index), std::mem::replace(&mut channels, stage.width), stage, config)
+        };
+        let stages = config.stages.iter().enumerate().map(stage).collect::<Result<_>>()?;
+        Ok(Self {
+            stages: Arc::new(Stages { backend, stages, input_channels, config: config.clone() }),
+            passes: ModulePasses::new(&weights.prefix()),
+        })
     }
 
-    /// Runs whole clips. A body with no trained tensor keeps its stored statistics in any pass.
+    /// Runs whole clips. A body with no trained tensor keeps its stored statistics in any pass. Stages that
+    /// use their stored statistics pass no gradient back, and asking for one is an error.
     pub fn forward(&self, input: &Tensor, pass: &mut Pass) -> Result<Tensor> {
-        self.0.clone().forward(input, pass)
+        self.stages.clone().forward(input, pass)
     }
 
     /// Starts inference on one recording of any length, in constant memory.
     pub fn stream(&self) -> BodyStream {
-        self.0.clone().stream()
+        self.stages.clone().stream()
+    }
+}
+
+impl ModuleT for Body {
+    fn forward_t(&self, input: &Tensor, train: bool) -> candle_core::Result<Tensor> {
+        self.forward(input, &mut self.passes.next(train)).map_err(candle_core::Error::wrap)
     }
 }
 
@@ -136,27 +160,6 @@ struct Stages<B: Backend> {
 }
 
 impl<B: Backend> Stages<B> {
-    fn build(
-        backend: B,
-        builder: &mut Builder,
-        name: &str,
-        input_channels: usize,
-        config: &BodyConfig,
-    ) -> Result<Arc<Self>> {
-        let mut channels = input_channels;
-        let stage = |(index, stage): (usize, &StageConfig)| {
-            Stage::new(
-                builder,
-                &format!("{name}.{index}"),
-                std::mem::replace(&mut channels, stage.width),
-                stage,
-                config,
-            )
-        };
-        let stages = config.stages.iter().enumerate().map(stage).collect::<Result<_>>()?;
-        Ok(Arc::new(Self { backend, stages, input_channels, config: config.clone() }))
-    }
-
     fn import(&self, input: &Tensor, min_rows: usize) -> Result<B::Map> {
         let (batch, rows, channels, bins) = input.dims4()?;
         if batch == 0 || channels != self.input_channels || rows < min_rows || bins == 0 {
@@ -172,25 +175,39 @@ impl<B: Backend> Stages<B> {
 
 impl<B: Backend> AnyBody for Stages<B> {
     fn forward(self: Arc<Self>, input: &Tensor, pass: &mut Pass) -> Result<Tensor> {
-        let input = self.import(input, self.config.time_stride())?;
-        let mut tape = (pass.is_training() && self.stages.iter().any(Stage::is_trained)).then(Vec::new);
-        let mut map = Arc::new(input);
+        let mut map = Arc::new(self.import(input, self.config.time_stride())?);
+        let mut tape = Vec::new();
+        let is_training = pass.is_training();
         for stage in &self.stages {
-            map = stage.forward(&self.backend, map, pass, tape.as_mut())?;
+            map = stage.forward(&self.backend, map, pass, is_training.then_some(&mut tape))?;
         }
-        let (output, shape) = (self.backend.export(&map)?, B::shape(&map));
-        let Some(mut tape) = tape else { return Ok(output) };
-        pass.defer(
-            &output,
-            Box::new(move |gradient, gradients| {
-                let mut gradient = Some(self.backend.import_gradient(&gradient.contiguous()?, shape)?);
-                for stage in self.stages.iter().rev() {
-                    let Some(later) = gradient else { break };
-                    gradient = stage.backward(&self.backend, later, &mut tape, gradients)?;
-                }
-                Ok(())
-            }),
-        )
+        let output = self.backend.export(&map)?;
+        let anchor = pass.weight_gradients.anchor(self.stages.iter().flat_map(Stage::parameters))?;
+        let wants_input = input.track_op();
+        if anchor.is_none() && !wants_input {
+            return Ok(output);
+        }
+        let output_shape = B::shape(&map);
+        let (batch, rows, channels, columns) = input.dims4()?;
+        let gradients = pass.weight_gradients.clone();
+        let backward = move |gradient: &Tensor| {
+            if !is_training || (wants_input && !self.stages[0].is_trained()) {
+                return Err(Error::Settings(
+                    "a body gives no gradient where it uses its stored statistics: train it, or detach it"
+                        .into(),
+                ));
+            }
+            let mut gradient = Some(self.backend.import_gradient(gradient, output_shape)?);
+            for stage in self.stages.iter().rev() {
+                let Some(later) = gradient else { break };
+                gradient = stage.backward(&self.backend, later, &mut tape, wants_input, &gradients)?;
+            }
+            let Some(of_input) = gradient else { return Ok(None) };
+            Ok(Some(
+                self.backend.export(&of_input)?.reshape((batch, rows, columns, channels))?.transpose(2, 3)?,
+            ))
+        };
+        Ok(attach(&output, input, anchor.as_ref().unwrap_or(&output), Box::new(backward))?)
     }
 
     fn stream(self: Arc<Self>) -> BodyStream {

@@ -1,12 +1,13 @@
 use std::sync::Arc;
 
-use candle_core::backprop::GradStore;
+use candle_core::Tensor;
+use candle_nn::VarBuilder;
 
 use super::{
     Backend, BodyConfig, Convolution, MapShape, StageConfig,
     unit::{Tape, Unit},
 };
-use crate::{Builder, Pass, Result};
+use crate::{Pass, Result, graph::WeightGradients};
 
 struct Block<B: Backend> {
     first: Unit<B>,
@@ -25,21 +26,15 @@ pub(super) struct Stage<B: Backend> {
 }
 
 impl<B: Backend> Stage<B> {
-    pub fn new(
-        builder: &mut Builder,
-        name: &str,
-        inputs: usize,
-        config: &StageConfig,
-        body: &BodyConfig,
-    ) -> Result<Self> {
+    pub fn new(weights: &VarBuilder, inputs: usize, config: &StageConfig, body: &BodyConfig) -> Result<Self> {
         let StageConfig { width, residual, .. } = *config;
         let lead = if body.causal { 2 } else { 1 };
         let block = |index: usize| {
             let inputs = if index == 0 { inputs } else { width };
-            let mut unit = |part: &str, size, inputs, relu, scale| {
+            let unit = |part: &str, size, inputs, relu, scale| {
                 let convolution =
                     Convolution { size, inputs, outputs: width, lead: if size == 1 { 0 } else { lead } };
-                Unit::new(builder, &format!("{name}.{index}.{part}"), convolution, relu, scale)
+                Unit::new(&weights.pp(index).pp(part), convolution, relu, scale)
             };
             Ok(Block {
                 first: unit("first", 3, inputs, true, 1.0)?,
@@ -59,10 +54,14 @@ impl<B: Backend> Stage<B> {
     }
 
     pub fn is_trained(&self) -> bool {
+        self.parameters().any(Tensor::track_op)
+    }
+
+    pub fn parameters(&self) -> impl Iterator<Item = &Tensor> {
         self.blocks
             .iter()
             .flat_map(|block| [&block.first, &block.second].into_iter().chain(&block.shortcut))
-            .any(Unit::is_trained)
+            .flat_map(Unit::parameters)
     }
 
     /// Frozen stages before the first trained one keep their stored statistics, and stay off the tape.
@@ -86,19 +85,21 @@ impl<B: Backend> Stage<B> {
         Ok(Arc::new(backend.pool(&map, self.pool(B::shape(&map)))?))
     }
 
-    /// Returns the input's gradient, unless nothing before this stage is on the tape.
+    /// Returns the input's gradient, if something before this stage is on the tape or the body's input needs it.
     pub fn backward(
         &self,
         backend: &B,
         gradient: B::Map,
         tape: &mut Tape<B>,
-        gradients: &mut GradStore,
+        wants_body_input: bool,
+        gradients: &WeightGradients,
     ) -> Result<Option<B::Map>> {
         let Some(shape) = tape.last().map(|saved| saved.output_shape()) else { return Ok(None) };
         let mut gradient = Some(backend.pool_backward(&gradient, self.pool(shape), shape)?);
         for block in self.blocks.iter().rev() {
             let Some(mut of_output) = gradient.take() else { break };
-            let want_input = tape.len() > 2 + usize::from(block.shortcut.is_some());
+            let units = 2 + usize::from(block.shortcut.is_some());
+            let want_input = wants_body_input || tape.len() > units;
             let of_inner = block.second.backward(backend, &mut of_output, true, None, tape, gradients)?;
             let mut of_inner = of_inner.expect("it was asked for");
             let mut of_shortcut = self.config.residual.then_some(of_output);

@@ -12,6 +12,8 @@ const MIN_TILE_ROWS: usize = 32;
 /// Runs a [`Body`](super::Body) over one recording in tiles, with the result of one whole pass.
 pub struct BodyStream(Box<dyn AnyStream>);
 
+soundward_core::brief_debug!(BodyStream);
+
 impl BodyStream {
     pub(super) fn new<B: Backend>(body: Arc<Stages<B>>) -> Self {
         let queues = body.stages.iter().map(|_| Queue { pieces: Vec::new(), context: 0 }).collect();
@@ -42,7 +44,7 @@ enum Urgency {
     End,
 }
 
-trait AnyStream: Send {
+trait AnyStream: Send + Sync {
     fn advance(&mut self, rows: Option<&Tensor>, urgency: Urgency) -> Result<Vec<Tensor>>;
 }
 
@@ -66,7 +68,8 @@ impl<B: Backend> AnyStream for Stream<B> {
                 pieces.push(piece);
             }
             if urgency == Urgency::End {
-                (queue.pieces, queue.context) = (Vec::new(), 0);
+                queue.pieces = Vec::new();
+                queue.context = 0;
             }
         }
         pieces
@@ -86,7 +89,8 @@ struct Queue<B: Backend> {
 impl<B: Backend> Queue<B> {
     fn run_tile(&mut self, backend: &B, stage: &Stage<B>, urgency: Urgency) -> Result<Option<Piece<B>>> {
         let Some((first, _)) = self.pieces.first() else { return Ok(None) };
-        let (pool, [past, future]) = (stage.config.time_pool, stage.reach);
+        let pool = stage.config.time_pool;
+        let [past, future] = stage.reach;
         let tile = (TILE_VALUES / (B::shape(first).columns * stage.config.width))
             .max(MIN_TILE_ROWS)
             .next_multiple_of(4 * pool);

@@ -1,9 +1,13 @@
 use std::sync::{Arc, OnceLock};
 
-use candle_core::backprop::GradStore;
+use candle_core::Tensor;
+use candle_nn::{
+    Init, VarBuilder,
+    init::{ONE, ZERO},
+};
 
 use super::{Backend, Convolution, Normalised, UnitWeights};
-use crate::{Builder, Init, Result, pass::Mask};
+use crate::{Result, builder::weight, dropout::Mask, graph::WeightGradients, init};
 
 /// What the units of a training pass kept, in the order that they ran.
 pub(super) type Tape<B> = Vec<Saved<B>>;
@@ -30,34 +34,31 @@ pub(super) struct Unit<B: Backend> {
 
 impl<B: Backend> Unit<B> {
     pub fn new(
-        builder: &mut Builder,
-        name: &str,
+        weights: &VarBuilder,
         convolution: Convolution,
         relu: bool,
         initial_scale: f32,
     ) -> Result<Self> {
         let Convolution { size, inputs, outputs, .. } = convolution;
-        let init = Init::xavier(size * size * inputs, size * size * outputs);
+        let xavier = init::xavier(size * size * inputs, size * size * outputs);
         let weights = UnitWeights {
             convolution,
-            kernel: builder.parameter(&format!("{name}.kernel"), &[size, size, inputs, outputs], init)?,
-            scale: builder.parameter(&format!("{name}.scale"), &[outputs], Init::Constant(initial_scale))?,
-            shift: builder.parameter(&format!("{name}.shift"), &[outputs], Init::Constant(0.0))?,
-            running_mean: builder.statistic(&format!("{name}.mean"), &[outputs], Init::Constant(0.0))?,
-            running_variance: builder.statistic(
-                &format!("{name}.variance"),
-                &[outputs],
-                Init::Constant(1.0),
-            )?,
+            kernel: weight(weights, "kernel", &[size, size, inputs, outputs], xavier)?,
+            scale: weight(weights, "scale", &[outputs], Init::Const(initial_scale.into()))?,
+            shift: weight(weights, "shift", &[outputs], ZERO)?,
+            running_mean: weight(weights, "mean", &[outputs], ZERO)?.detach(),
+            running_variance: weight(weights, "variance", &[outputs], ONE)?.detach(),
             relu,
         };
         Ok(Self { weights, folded: OnceLock::new() })
     }
 
-    pub fn is_trained(&self) -> bool {
+    pub fn parameters(&self) -> [&Tensor; 3] {
         [&self.weights.kernel, &self.weights.scale, &self.weights.shift]
-            .iter()
-            .any(|tensor| tensor.is_variable())
+    }
+
+    fn is_trained(&self) -> bool {
+        self.parameters().into_iter().any(Tensor::track_op)
     }
 
     /// Trains if there is a tape.
@@ -104,7 +105,7 @@ impl<B: Backend> Unit<B> {
         want_input: bool,
         add: Option<&B::Map>,
         tape: &mut Tape<B>,
-        gradients: &mut GradStore,
+        gradients: &WeightGradients,
     ) -> Result<Option<B::Map>> {
         let Saved { input, output, mut normalised } = tape.pop().expect("each unit ran forward");
         let unit = &self.weights;
@@ -114,7 +115,7 @@ impl<B: Backend> Unit<B> {
         drop(output);
         let (kernel, of_input) = backend.convolve_backward(unit, &normalised.raw, &input, want_input, add)?;
         for (parameter, gradient) in [(&unit.kernel, kernel), (&unit.scale, scale), (&unit.shift, shift)] {
-            gradients.insert(parameter, gradient);
+            gradients.add(parameter, gradient);
         }
         Ok(of_input)
     }

@@ -15,18 +15,22 @@ use super::{
     matrix::{rows_per_thread, run_alone, run_by_columns, run_by_depth},
     read, slice, vectorised, write,
 };
-use crate::{Linear, linear::with_last, pass::WeightGradients};
+use crate::{
+    Linear,
+    graph::{WeightGradients, anchor_gradient},
+    linear::with_last,
+};
 
 pub struct Dense {
     layers: Vec<Linear>,
     arena: Arena,
-    /// `None` if there will be no way back.
+    /// `None` if there will be no backward pass.
     gradients: Option<WeightGradients>,
     /// The rows in a part, and each part's output of each layer but the last.
     hidden: OnceLock<(usize, Vec<Vec<Values>>)>,
 }
 
-/// One part's rows on the way back: each layer's input and, from the last layer back, its gradient
+/// One part's rows in the backward pass: each layer's input and, from the last layer back, its gradient
 /// before the ReLU.
 struct Part<'a> {
     inputs: Vec<&'a [f32]>,
@@ -61,7 +65,8 @@ impl Dense {
 
     fn forward(&self, input: &[f32], output: &mut [f32], by_weights: bool) -> Result<Vec<Values>> {
         let (last, earlier) = self.layers.split_last().expect("a chain has a layer");
-        let (rows, mut hidden) = (output.len() / last.shape[1], Vec::<Values>::new());
+        let rows = output.len() / last.shape[1];
+        let mut hidden = Vec::<Values>::new();
         for layer in earlier {
             let mut values = self.take(rows * layer.shape[1])?;
             apply(layer, hidden.last().map_or(input, |values| values), &mut values, by_weights)?;
@@ -82,9 +87,10 @@ impl Dense {
         of_input: &mut [f32],
         by_weights: bool,
     ) -> Result<Part<'a>> {
-        let (mut of_sums, mut next) = (Vec::new(), self.take(gradient.len())?);
+        let mut of_sums = Vec::new();
+        let mut next = self.take(gradient.len())?;
         next.copy_from_slice(gradient);
-        let is_needed = |layer: &Linear| !of_input.is_empty() || layer.trained().is_some();
+        let is_needed = |layer: &Linear| !of_input.is_empty() || layer.is_trained();
         let first = self.layers.iter().position(is_needed).unwrap_or(0);
         for (index, layer) in self.layers.iter().enumerate().skip(first).rev() {
             if layer.relu {
@@ -93,7 +99,8 @@ impl Dense {
             let mut earlier = self.take(if index > first { inputs[index].len() } else { 0 })?;
             let target = if index > first { &mut *earlier } else { &mut *of_input };
             if !target.is_empty() {
-                let (weight, width) = (read(&layer.weight)?, layer.shape[1]);
+                let weight = read(&layer.weight)?;
+                let width = layer.shape[1];
                 run_by_columns(
                     Matrix::new(&next, width),
                     Matrix::new(&weight, width).transposed(),
@@ -114,7 +121,8 @@ impl Dense {
         by_weights: bool,
         of_weight: &mut [f32],
     ) -> Vec<f32> {
-        let ([inputs, outputs], from_last) = (self.layers[index].shape, self.layers.len() - 1 - index);
+        let [inputs, outputs] = self.layers[index].shape;
+        let from_last = self.layers.len() - 1 - index;
         let mut of_bias = vec![0.0; outputs];
         let share = inputs_per_thread(&self.layers[index], by_weights || parts.len() > 1);
         if parts.is_empty() {
@@ -139,7 +147,7 @@ impl Dense {
     }
 }
 
-/// The second argument is any trained tensor of the layers, which makes candle take the way back.
+/// The second argument is any trained tensor of the layers, which makes candle take the backward pass.
 impl CustomOp2 for Dense {
     fn name(&self) -> &'static str {
         "dense"
@@ -161,8 +169,10 @@ impl CustomOp2 for Dense {
                 );
             }
         }
-        let (input, [inputs, outputs]) = (slice(input, layout)?, self.widths());
-        let (rows, by_weights) = (input.len() / inputs, self.shares_weights(input.len() / inputs));
+        let input = slice(input, layout)?;
+        let [inputs, outputs] = self.widths();
+        let rows = input.len() / inputs;
+        let by_weights = self.shares_weights(input.len() / inputs);
         let share = if by_weights { rows } else { rows_per_thread(rows, self.weights()) };
         let mut output = vec![0.0; rows * outputs];
         let parts = input.par_chunks(share * inputs).zip(output.par_chunks_mut(share * outputs));
@@ -177,14 +187,15 @@ impl CustomOp2 for Dense {
     fn bwd(
         &self,
         input: &Tensor,
-        _: &Tensor,
+        anchor: &Tensor,
         output: &Tensor,
         gradient: &Tensor,
     ) -> Result<(Option<Tensor>, Option<Tensor>)> {
         let (Some(gradients), Some((share, hidden))) = (&self.gradients, self.hidden.get()) else {
             bail!("the layers' outputs were not kept")
         };
-        let (gradient, [inputs, outputs]) = (gradient.contiguous()?, self.widths());
+        let gradient = gradient.contiguous()?;
+        let [inputs, outputs] = self.widths();
         let values = [read(input)?, read(output)?, read(&gradient)?];
         let [rows, output, gradient] = values.each_ref().map(|values| &**values);
         let by_weights = self.shares_weights(rows.len() / inputs);
@@ -202,7 +213,7 @@ impl CustomOp2 for Dense {
             )
         });
         let parts = parts.collect::<Result<Vec<_>>>()?;
-        for (index, layer) in self.layers.iter().enumerate().filter(|(_, layer)| layer.trained().is_some()) {
+        for (index, layer) in self.layers.iter().enumerate().filter(|(_, layer)| layer.is_trained()) {
             let of_weight = gradients.room_for(&layer.weight)?;
             write(&of_weight, |values| {
                 let of_bias = self.parameter_gradients(index, &parts, by_weights, values);
@@ -213,7 +224,7 @@ impl CustomOp2 for Dense {
         }
         Ok((
             input.track_op().then(|| Tensor::from_vec(of_input, input.shape(), &Device::Cpu)).transpose()?,
-            None,
+            anchor_gradient(anchor)?,
         ))
     }
 }
@@ -223,8 +234,11 @@ fn inputs_per_thread(layer: &Linear, is_shared: bool) -> usize {
 }
 
 fn apply(layer: &Linear, input: &[f32], output: &mut [f32], by_weights: bool) -> Result<()> {
-    let ([inputs, outputs], weight, bias) = (layer.shape, read(&layer.weight)?, read(&layer.bias)?);
-    let (bias, relu) = (&*bias, layer.relu);
+    let [inputs, outputs] = layer.shape;
+    let weight = read(&layer.weight)?;
+    let bias = read(&layer.bias)?;
+    let bias = &*bias;
+    let relu = layer.relu;
     run_by_depth(
         Matrix::new(input, inputs),
         Matrix::new(&weight, outputs),

@@ -183,7 +183,8 @@ fn untransform_rows<S: Simd>(
     first_input: usize,
     taps: &mut [&mut [f32]],
 ) {
-    let (outputs, width) = (layout.convolution.outputs, layout.panel_groups);
+    let outputs = layout.convolution.outputs;
+    let width = layout.panel_groups;
     for panel in 0..layout.panels() {
         for row in 0..taps[0].len() / outputs {
             for group in 0..width {

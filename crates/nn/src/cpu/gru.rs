@@ -11,13 +11,13 @@ use crate::gru::Sizes;
 const SAVED: usize = 5;
 
 impl Sizes {
-    /// Where a direction's `width` values for one clip start, at its `turn`-th step.
-    fn place(self, direction: usize, turn: usize, clip: usize, width: usize) -> usize {
-        let step = if direction == 0 { turn } else { self.steps - 1 - turn };
+    /// Where a direction's `width` values for one clip start, at its `iteration`-th step.
+    fn place(self, direction: usize, iteration: usize, clip: usize, width: usize) -> usize {
+        let step = if direction == 0 { iteration } else { self.steps - 1 - iteration };
         ((clip * self.steps + step) * self.directions + direction) * width
     }
 
-    /// From each direction's turns × batch × width to batch × steps × directions × width.
+    /// From each direction's iterations × batch × width to batch × steps × directions × width.
     fn interleave<'a>(self, directions: impl Iterator<Item = &'a Vec<f32>>, width: usize) -> Vec<f32> {
         let mut output = vec![0.0; self.batch * self.steps * self.directions * width];
         for (direction, values) in directions.enumerate() {
@@ -30,7 +30,7 @@ impl Sizes {
     }
 }
 
-/// Returns the output, and each direction's saved values: 5 × turns × batch × hidden.
+/// Returns the output, and each direction's saved values: 5 × iterations × batch × hidden.
 pub fn forward(
     sizes: Sizes,
     input: &[f32],
@@ -39,15 +39,17 @@ pub fn forward(
     initial: &[f32],
 ) -> Result<(Vec<f32>, Vec<Tensor>)> {
     let Sizes { batch, steps, directions, hidden } = sizes;
-    let (gates, length) = (3 * hidden, steps * batch * hidden);
+    let gates = 3 * hidden;
+    let length = steps * batch * hidden;
     let run = |direction: usize| {
         let weight = Matrix::new(&weight[direction * hidden * gates..][..hidden * gates], gates);
         let biases = bias[direction * gates..][..gates].repeat(batch);
         let mut state: Vec<f32> =
             initial.chunks(hidden).skip(direction).step_by(directions).flatten().copied().collect();
-        let (mut output, mut saved, mut recurrent) =
-            (Vec::with_capacity(length), vec![0.0; SAVED * length], biases.clone());
-        for turn in 0..steps {
+        let mut output = Vec::with_capacity(length);
+        let mut saved = vec![0.0; SAVED * length];
+        let mut recurrent = biases.clone();
+        for iteration in 0..steps {
             recurrent.copy_from_slice(&biases);
             multiply(Matrix::new(&state, hidden), weight, &mut recurrent);
             for (clip, (state, recurrent)) in
@@ -55,11 +57,11 @@ pub fn forward(
             {
                 let mut planes = saved
                     .chunks_exact_mut(length)
-                    .map(|plane| &mut plane[(turn * batch + clip) * hidden..][..hidden]);
+                    .map(|plane| &mut plane[(iteration * batch + clip) * hidden..][..hidden]);
                 let saved = std::array::from_fn(|_| planes.next().expect("five planes"));
                 advance(
                     state,
-                    &input[sizes.place(direction, turn, clip, gates)..][..gates],
+                    &input[sizes.place(direction, iteration, clip, gates)..][..gates],
                     recurrent,
                     saved,
                 );
@@ -115,19 +117,22 @@ fn sigmoid(x: f32) -> f32 {
 /// The gradients of the projected input, the recurrent weight and its bias.
 pub fn backward(sizes: Sizes, weight: &Tensor, saved: &[Tensor], gradient: &Tensor) -> Result<[Tensor; 3]> {
     let Sizes { batch, steps, directions, hidden } = sizes;
-    let (gates, length) = (3 * hidden, steps * batch * hidden);
+    let gates = 3 * hidden;
+    let length = steps * batch * hidden;
     let run = |direction: usize| {
-        let (saved, gradient) = (read(&saved[direction])?, read(gradient)?);
+        let saved = read(&saved[direction])?;
+        let gradient = read(gradient)?;
         // Transposed once here, rather than repacked at every step.
         let weight = weight.detach().get(direction)?.t()?.contiguous()?;
         let weight = read(&weight)?;
-        let (mut of_input, mut of_recurrent, mut of_state) =
-            (vec![0.0; 3 * length], vec![0.0; 3 * length], vec![0.0; batch * hidden]);
-        for turn in (0..steps).rev() {
+        let mut of_input = vec![0.0; 3 * length];
+        let mut of_recurrent = vec![0.0; 3 * length];
+        let mut of_state = vec![0.0; batch * hidden];
+        for iteration in (0..steps).rev() {
             for (clip, of_state) in of_state.chunks_exact_mut(hidden).enumerate() {
-                let row = turn * batch + clip;
+                let row = iteration * batch + clip;
                 let saved = std::array::from_fn(|plane| &saved[plane * length + row * hidden..][..hidden]);
-                let of_output = &gradient[sizes.place(direction, turn, clip, hidden)..][..hidden];
+                let of_output = &gradient[sizes.place(direction, iteration, clip, hidden)..][..hidden];
                 retreat(
                     of_state,
                     of_output,
@@ -137,7 +142,7 @@ pub fn backward(sizes: Sizes, weight: &Tensor, saved: &[Tensor], gradient: &Tens
                 );
             }
             multiply(
-                Matrix::new(&of_recurrent[turn * batch * gates..][..batch * gates], gates),
+                Matrix::new(&of_recurrent[iteration * batch * gates..][..batch * gates], gates),
                 Matrix::new(&weight, hidden),
                 &mut of_state,
             );
@@ -174,8 +179,9 @@ fn retreat(
             let [previous, reset, update, new, carried] = saved.map(|plane| &plane[..hidden]);
             let (of_reset, rest) = of_input.split_at_mut(hidden);
             let (of_update, of_new) = rest.split_at_mut(hidden);
-            let (of_new, of_output, of_carried) =
-                (&mut of_new[..hidden], &of_output[..hidden], &mut of_recurrent[2 * hidden..][..hidden]);
+            let of_new = &mut of_new[..hidden];
+            let of_output = &of_output[..hidden];
+            let of_carried = &mut of_recurrent[2 * hidden..][..hidden];
             for i in 0..hidden {
                 let total = of_state[i] + of_output[i];
                 of_new[i] = total * (1.0 - update[i]) * (1.0 - new[i] * new[i]);

@@ -98,7 +98,8 @@ impl Cpu {
     }
 
     pub(super) fn average(&self, input: &Map, size: [usize; 2]) -> Result<Map> {
-        let (shape, data) = (input.shape, &*input.data);
+        let shape = input.shape;
+        let data = &*input.data;
         self.map_from(shape.pooled(size), |clip, row, group, out| {
             let first =
                 &data[(clip * shape.rows + row * size[0]) * shape.row_length() + group * shape.columns..];
@@ -111,7 +112,8 @@ impl Cpu {
 
     /// The gradient of `average`. Rows and columns that it dropped get none.
     pub(super) fn spread(&self, gradient: &Map, size: [usize; 2], shape: MapShape) -> Result<Map> {
-        let (pooled, data) = (gradient.shape, &*gradient.data);
+        let pooled = gradient.shape;
+        let data = &*gradient.data;
         let share = 1.0 / (size[0] * size[1]) as f32;
         self.map_from(shape, |clip, row, group, out| {
             let columns = if row / size[0] < pooled.rows { pooled.columns } else { 0 };

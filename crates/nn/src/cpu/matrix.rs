@@ -64,7 +64,8 @@ pub fn rows_per_thread(rows: usize, work_per_row: usize) -> usize {
 
 /// Each thread takes rows of its own, which beats `gemm`'s sharing: that waits at every panel.
 fn run(a: Matrix, b: Matrix, output: &mut [f32], add: bool) {
-    let ([rows, depth], columns) = (a.shape, b.shape[1]);
+    let [rows, depth] = a.shape;
+    let columns = b.shape[1];
     let share = rows_per_thread(rows, depth * columns);
     if share >= rows {
         return run_alone(a, b, output, add);
@@ -117,10 +118,12 @@ fn product_alone(a: Matrix, b: Matrix) -> Vec<f32> {
 /// `output = a × b`, or `+=` with `add`, on this thread.
 #[allow(unsafe_code)]
 pub fn run_alone(a: Matrix, b: Matrix, output: &mut [f32], add: bool) {
-    let ([rows, depth], columns) = (a.shape, b.shape[1]);
-    assert!(b.rows() == depth && output.len() == rows * columns);
-    let ([a_row, a_column], [b_row, b_column]) =
-        (a.strides.map(|s| s as isize), b.strides.map(|s| s as isize));
+    let [rows, depth] = a.shape;
+    let columns = b.shape[1];
+    assert!(b.rows() == depth);
+    assert_eq!(output.len(), rows * columns);
+    let [a_row, a_column] = a.strides.map(|s| s as isize);
+    let [b_row, b_column] = b.strides.map(|s| s as isize);
     // SAFETY: a `Matrix` never reaches past its slice, and the shapes are checked above.
     unsafe {
         gemm::gemm(

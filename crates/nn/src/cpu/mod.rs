@@ -28,7 +28,7 @@ use tiles::Epilogue;
 use crate::{
     Result,
     body::{Backend, MapShape, Normalised, UnitWeights},
-    pass::Mask,
+    dropout::Mask,
 };
 
 /// Channels in a vector.

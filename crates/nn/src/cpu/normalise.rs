@@ -8,7 +8,7 @@ use super::{Cpu, LANES, Lanes, map::Map, read, to_lanes, write};
 use crate::{
     Result,
     body::{Normalised, UnitWeights},
-    pass::Mask,
+    dropout::Mask,
 };
 
 /// Two partial sums for each group of channels.
@@ -41,20 +41,25 @@ impl Cpu {
         add: Option<&Map>,
         dropout: Option<Mask>,
     ) -> Result<(Map, Normalised<Self>)> {
-        let (shape, channels) = (raw.shape, raw.shape.channels);
+        let shape = raw.shape;
+        let channels = raw.shape.channels;
         let statistics = batch_statistics(unit, totals(sums, channels), shape.pixels() as f64)?;
         let (mean, inverse) = statistics.split_at(channels);
         let (scale, shift) = (read(&unit.scale)?, read(&unit.shift)?);
         let gains = per_channel(channels, |c| scale[c] * inverse[c]);
         let offsets = per_channel(channels, |c| shift[c] - mean[c] * scale[c] * inverse[c]);
         let floor = if unit.relu { 0.0 } else { f32::NEG_INFINITY };
-        let (inputs, added) = (&*raw.data, add.map(|map| &*map.data));
+        let inputs = &*raw.data;
+        let added = add.map(|map| &*map.data);
         let mut output = self.map(shape)?;
         let task = shape.rows_per_task() * shape.row_length();
         output.data.par_chunks_mut(task).enumerate().for_each(|(index, out)| dispatch!(self.level, simd => {
             for (run, out) in (index * task / shape.columns..).zip(out.chunks_exact_mut(shape.columns)) {
-                let (row, group, start) = (run / shape.groups(), run % shape.groups(), run * shape.columns);
-                let (gain, offset) = (f32x16::load_array(simd, gains[group]), f32x16::load_array(simd, offsets[group]));
+                let row = run / shape.groups();
+                let group = run % shape.groups();
+                let start = run * shape.columns;
+                let gain = f32x16::load_array(simd, gains[group]);
+                let offset = f32x16::load_array(simd, offsets[group]);
                 for (column, (out, input)) in out.iter_mut().zip(&inputs[start..]).enumerate() {
                     let mut value = f32x16::load_array_ref(simd, input).mul_add(gain, offset);
                     if let Some(added) = added {
@@ -79,19 +84,26 @@ impl Cpu {
         output: Option<&Map>,
         saved: &mut Normalised<Self>,
     ) -> Result<[Tensor; 2]> {
-        let (shape, channels) = (gradient.shape, gradient.shape.channels);
-        let (statistics, scale) = (read(&saved.statistics)?, read(&unit.scale)?);
+        let shape = gradient.shape;
+        let channels = gradient.shape.channels;
+        let statistics = read(&saved.statistics)?;
+        let scale = read(&unit.scale)?;
         let (mean, inverse) = statistics.split_at(channels);
-        let (means, task) = (to_lanes(mean), shape.rows_per_task() * shape.row_length());
-        let (outputs, dropout_gain) = (output.map(|map| &*map.data), saved.gain);
+        let means = to_lanes(mean);
+        let task = shape.rows_per_task() * shape.row_length();
+        let outputs = output.map(|map| &*map.data);
+        let dropout_gain = saved.gain;
 
         let tasks = gradient.data.par_chunks_mut(task).zip(saved.raw.data.par_chunks(task)).enumerate();
         let partial: Vec<Sums> = tasks.map(|(index, (gradients, raws))| dispatch!(self.level, simd => {
-            let (mut sums, zero) = (vec![[[0.0; LANES]; 2]; shape.groups()], f32x16::splat(simd, 0.0));
+            let mut sums = vec![[[0.0; LANES]; 2]; shape.groups()];
+            let zero = f32x16::splat(simd, 0.0);
             for (run, gradients) in gradients.chunks_exact_mut(shape.columns).enumerate() {
-                let (group, start) = (run % shape.groups(), run * shape.columns);
+                let group = run % shape.groups();
+                let start = run * shape.columns;
                 let mean = f32x16::load_array(simd, means[group]);
-                let (mut sum, mut weighted) = (f32x16::load_array(simd, sums[group][0]), f32x16::load_array(simd, sums[group][1]));
+                let mut sum = f32x16::load_array(simd, sums[group][0]);
+                let mut weighted = f32x16::load_array(simd, sums[group][1]);
                 for (column, (gradient, raw)) in gradients.iter_mut().zip(&raws[start..]).enumerate() {
                     let mut value = f32x16::load_array_ref(simd, gradient);
                     if let Some(outputs) = outputs {
@@ -117,8 +129,10 @@ impl Cpu {
         saved.raw.data.par_chunks_mut(task).zip(gradient.data.par_chunks(task)).for_each(|(raws, gradients)| dispatch!(self.level, simd => {
             for (run, raws) in raws.chunks_exact_mut(shape.columns).enumerate() {
                 let group = run % shape.groups();
-                let (mean, gain) = (f32x16::load_array(simd, means[group]), f32x16::load_array(simd, gains[group]));
-                let (slope, offset) = (f32x16::load_array(simd, slopes[group]), f32x16::load_array(simd, offsets[group]));
+                let mean = f32x16::load_array(simd, means[group]);
+                let gain = f32x16::load_array(simd, gains[group]);
+                let slope = f32x16::load_array(simd, slopes[group]);
+                let offset = f32x16::load_array(simd, offsets[group]);
                 for (raw, gradient) in raws.iter_mut().zip(&gradients[run * shape.columns..]) {
                     let correction = (f32x16::load_array_ref(simd, raw) - mean).mul_add(slope, offset);
                     ((f32x16::load_array_ref(simd, gradient) + correction) * gain).store_array(raw);

@@ -56,7 +56,8 @@ fn apply_panels<S: Simd, const ROWS: usize, const GROUPS: usize>(
     input: &[Lanes],
     output: &mut [Lanes],
 ) {
-    let (layout, data) = (filter.layout, &*filter.data);
+    let layout = filter.layout;
+    let data = &*filter.data;
     let depth = layout.convolution.inputs;
     for panel in 0..layout.panels() {
         let weights = data[layout.start(panel, position)..][..depth * GROUPS].as_chunks::<GROUPS>().0;

@@ -135,7 +135,8 @@ impl Block {
         [group, groups]: [usize; 2],
         band: &mut Band,
     ) -> [f32x16<S>; 2] {
-        let (columns, zero) = (self.shape.columns, f32x16::splat(simd, 0.0));
+        let columns = self.shape.columns;
+        let zero = f32x16::splat(simd, 0.0);
         let shift = f32x16::load_array(simd, epilogue.shift.map_or([0.0; LANES], |shift| shift[group]));
         let floor = f32x16::splat(simd, if epilogue.relu { 0.0 } else { f32::NEG_INFINITY });
         let added: Option<[_; TILE]> = epilogue.add.map(|map| rows(map, band, 0, group));
@@ -171,9 +172,11 @@ impl Block {
     }
 
     fn runs(self) -> impl Iterator<Item = Run> {
-        let (per_band, end) = (self.shape.columns.div_ceil(TILE), self.first + self.tiles.count);
+        let per_band = self.shape.columns.div_ceil(TILE);
+        let end = self.first + self.tiles.count;
         (self.first / per_band..end.div_ceil(per_band)).map(move |band| {
-            let (offset, start) = (band * per_band, self.first.max(band * per_band));
+            let offset = band * per_band;
+            let start = self.first.max(band * per_band);
             Run { band, tiles: start - offset..per_band.min(end - offset), place: start - self.first }
         })
     }
@@ -182,7 +185,8 @@ impl Block {
 /// One group's rows, from `lead` before a band. Rows outside the clip are empty.
 #[inline(always)]
 fn rows<'a, const N: usize>(map: &'a Map, band: &Band, lead: usize, group: usize) -> [&'a [Lanes]; N] {
-    let (shape, data) = (map.shape, &*map.data);
+    let shape = map.shape;
+    let data = &*map.data;
     std::array::from_fn(|index| match (band.row + index).checked_sub(lead) {
         Some(row) if row < shape.rows => {
             &data[(band.clip * shape.rows + row) * shape.row_length() + group * shape.columns..]

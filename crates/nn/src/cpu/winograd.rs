@@ -36,8 +36,10 @@ pub(super) use on_both_axes;
 /// Bᵀ.
 #[inline(always)]
 pub fn input<S: Simd>(d: [f32x16<S>; SPAN]) -> [f32x16<S>; SPAN] {
-    let (even, odd) = (d[2].mul_add(-4.0, d[4]), d[1].mul_add(-4.0, d[3]));
-    let (even_2, odd_2) = (d[4] - d[2], d[3] - d[1]);
+    let even = d[2].mul_add(-4.0, d[4]);
+    let odd = d[1].mul_add(-4.0, d[3]);
+    let even_2 = d[4] - d[2];
+    let odd_2 = d[3] - d[1];
     [
         (d[0] - d[2]).mul_add(4.0, even_2),
         even + odd,
@@ -51,7 +53,10 @@ pub fn input<S: Simd>(d: [f32x16<S>; SPAN]) -> [f32x16<S>; SPAN] {
 /// Aᵀ.
 #[inline(always)]
 pub fn output<S: Simd>(m: [f32x16<S>; SPAN]) -> [f32x16<S>; TILE] {
-    let (sum, difference, sum_2, difference_2) = (m[1] + m[2], m[1] - m[2], m[3] + m[4], m[3] - m[4]);
+    let sum = m[1] + m[2];
+    let difference = m[1] - m[2];
+    let sum_2 = m[3] + m[4];
+    let difference_2 = m[3] - m[4];
     [
         m[0] + sum + sum_2,
         difference_2.mul_add(2.0, difference),
@@ -63,15 +68,18 @@ pub fn output<S: Simd>(m: [f32x16<S>; SPAN]) -> [f32x16<S>; TILE] {
 /// A.
 #[inline(always)]
 pub fn output_adjoint<S: Simd>(y: [f32x16<S>; TILE]) -> [f32x16<S>; SPAN] {
-    let (even, odd, even_2, odd_2) =
-        (y[0] + y[2], y[1] + y[3], y[2].mul_add(4.0, y[0]), y[3].mul_add(4.0, y[1]));
+    let even = y[0] + y[2];
+    let odd = y[1] + y[3];
+    let even_2 = y[2].mul_add(4.0, y[0]);
+    let odd_2 = y[3].mul_add(4.0, y[1]);
     [y[0], even + odd, even - odd, odd_2.mul_add(2.0, even_2), odd_2.mul_add(-2.0, even_2), y[3]]
 }
 
 /// G.
 #[inline(always)]
 pub fn kernel<S: Simd>(g: [f32x16<S>; 3]) -> [f32x16<S>; SPAN] {
-    let (even, even_2) = ((g[0] + g[2]) * (-1.0 / 6.0), g[0].mul_add(1.0 / 24.0, g[2] * (1.0 / 6.0)));
+    let even = (g[0] + g[2]) * (-1.0 / 6.0);
+    let even_2 = g[0].mul_add(1.0 / 24.0, g[2] * (1.0 / 6.0));
     [
         g[0] * 0.25,
         g[1].mul_add(-1.0 / 6.0, even),
@@ -85,7 +93,8 @@ pub fn kernel<S: Simd>(g: [f32x16<S>; 3]) -> [f32x16<S>; SPAN] {
 /// Gᵀ.
 #[inline(always)]
 pub fn kernel_adjoint<S: Simd>(u: [f32x16<S>; SPAN]) -> [f32x16<S>; 3] {
-    let (sum, sum_2) = ((u[1] + u[2]) * (-1.0 / 6.0), u[3] + u[4]);
+    let sum = (u[1] + u[2]) * (-1.0 / 6.0);
+    let sum_2 = u[3] + u[4];
     [
         u[0].mul_add(0.25, sum_2.mul_add(1.0 / 24.0, sum)),
         (u[2] - u[1]).mul_add(1.0 / 6.0, (u[3] - u[4]) * (1.0 / 12.0)),

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     Result,
     body::{Backend, Convolution, MapShape, Normalised, UnitWeights},
-    pass::Mask,
+    dropout::Mask,
 };
 
 /// Channels that a thread takes, and that tensor cores want a multiple of.
@@ -226,8 +226,10 @@ impl Backend for Cuda {
         add: Option<&Map>,
         dropout: Option<Mask>,
     ) -> Result<(Map, Normalised<Self>)> {
-        let (raw, mask) = (self.raw(unit, &self.pack(unit)?, input)?, dropout.unwrap_or(NO_DROPOUT));
-        let ((threads, partial), width) = (raw.partial()?, raw.groups() * LANES);
+        let raw = self.raw(unit, &self.pack(unit)?, input)?;
+        let mask = dropout.unwrap_or(NO_DROPOUT);
+        let (threads, partial) = raw.partial()?;
+        let width = raw.groups() * LANES;
         let statistics = Tensor::zeros((4, width), DType::F32, raw.values.device())?;
         // SAFETY: `partial` is sized for these threads, and the unit's vectors have a value per channel.
         unsafe {
@@ -298,9 +300,10 @@ impl Backend for Cuda {
         want_input: bool,
         add: Option<&Map>,
     ) -> Result<(Tensor, Option<Map>)> {
-        let (kernel, extra) = (self.pack(unit)?, extra_rows(unit.convolution));
-        let (inputs, of_kernel) =
-            (input.values.pad_with_zeros(1, extra, 0)?.contiguous()?, empty(kernel.dims(), self.dtype)?);
+        let kernel = self.pack(unit)?;
+        let extra = extra_rows(unit.convolution);
+        let inputs = input.values.pad_with_zeros(1, extra, 0)?.contiguous()?;
+        let of_kernel = empty(kernel.dims(), self.dtype)?;
         convolve(Wanted::KernelGradient, &inputs, &of_kernel, &gradient.values)?;
         let of_kernel = of_kernel
             .narrow(0, 0, unit.convolution.outputs)?

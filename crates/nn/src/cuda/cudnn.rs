@@ -62,7 +62,8 @@ unsafe impl Send for Cudnn {}
 /// The first of cuDNN's ranked algorithms that works, with the workspace that it needs.
 macro_rules! choose {
     ($rank:path, $workspace:path, $($descriptor:expr),*) => {{
-        let (mut ranked, mut count) = (std::mem::zeroed::<[_; 16]>(), 0);
+        let mut ranked = std::mem::zeroed::<[_; 16]>();
+        let mut count = 0;
         $rank($($descriptor,)* 16, &mut count, ranked.as_mut_ptr())?;
         let usable = ranked[..count as usize].iter().filter(|entry| entry.status.result().is_ok());
         usable.filter_map(|entry| Some((entry.algo, $workspace($($descriptor,)* entry.algo).ok()?))).find(|&(_, bytes)| bytes <= MAX_WORKSPACE_BYTES)
@@ -91,7 +92,10 @@ impl Cudnn {
             None => self.plan(problem).map_err(Error::wrap)?,
         };
         self.plans.insert(problem, plan);
-        let (x, w, y, handle) = (pointer(input)?, pointer(kernel)?, pointer(output)?, self.handle);
+        let x = pointer(input)?;
+        let w = pointer(kernel)?;
+        let y = pointer(output)?;
+        let handle = self.handle;
         let (one, zero) = (std::ptr::from_ref(&1f32).cast(), std::ptr::from_ref(&0f32).cast());
         fn with_workspace<A>(
             choice: Option<(A, usize)>,
@@ -173,9 +177,11 @@ impl Cudnn {
         };
         let [pad_rows, pad_columns] =
             [2, 3].map(|axis| (output_shape[axis] - input_shape[axis] + kernel_shape[axis] - 1) / 2);
-        let (input, output) = (result::create_tensor_descriptor()?, result::create_tensor_descriptor()?);
-        let (kernel, convolution, handle) =
-            (result::create_filter_descriptor()?, result::create_convolution_descriptor()?, self.handle);
+        let input = result::create_tensor_descriptor()?;
+        let output = result::create_tensor_descriptor()?;
+        let kernel = result::create_filter_descriptor()?;
+        let convolution = result::create_convolution_descriptor()?;
+        let handle = self.handle;
         // SAFETY: the descriptors are new, and all zeros is a valid ranking entry.
         unsafe {
             result::set_tensor4d_descriptor(input, CUDNN_TENSOR_NHWC, dtype, input_shape)?;

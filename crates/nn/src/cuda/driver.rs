@@ -51,7 +51,8 @@ impl Gpu {
         // is a `u64`; it stops the pool from returning its memory at every synchronisation.
         unsafe {
             context.disable_event_tracking();
-            let (pool, mut keep) = (result::device::get_default_mem_pool(context.cu_device()).w()?, u64::MAX);
+            let pool = result::device::get_default_mem_pool(context.cu_device()).w()?;
+            let mut keep = u64::MAX;
             result::mem_pool::set_attribute(
                 pool,
                 sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
@@ -95,7 +96,8 @@ pub fn has_bf16() -> Result<bool> {
 
 /// The most memory that tensors have held at once.
 pub fn peak_bytes() -> Result<u64> {
-    let (context, mut bytes) = (gpu()?.stream.context(), 0u64);
+    let context = gpu()?.stream.context();
+    let mut bytes = 0u64;
     context.bind_to_thread().w()?;
     // SAFETY: the attribute is a `u64`.
     unsafe {
@@ -141,7 +143,8 @@ pub(super) fn empty(shape: &[usize], dtype: DType) -> Result<Tensor> {
 
 /// Where a contiguous tensor starts in the GPU's memory.
 pub(super) fn address(tensor: &Tensor) -> Result<u64> {
-    let ((storage, layout), stream) = (tensor.storage_and_layout(), &gpu()?.stream);
+    let (storage, layout) = tensor.storage_and_layout();
+    let stream = &gpu()?.stream;
     let start = match &*storage {
         Storage::Cuda(storage) if layout.is_contiguous() => match &storage.slice {
             CudaStorageSlice::F32(slice) => slice.device_ptr(stream).0,
@@ -169,7 +172,8 @@ pub(super) unsafe fn launch(
     integers: &[usize],
     floats: &[f32],
 ) -> Result<()> {
-    let (gpu, half) = (gpu()?, tensors.iter().flatten().any(|tensor| tensor.dtype() == DType::BF16));
+    let gpu = gpu()?;
+    let half = tensors.iter().flatten().any(|tensor| tensor.dtype() == DType::BF16);
     let mut functions = gpu.functions.lock().unwrap_or_else(PoisonError::into_inner);
     let function = match functions.entry((name, half)) {
         std::collections::hash_map::Entry::Occupied(entry) => entry.into_mut(),
@@ -184,7 +188,8 @@ pub(super) unsafe fn launch(
         .map(|&integer| integer as u32)
         .chain(floats.iter().map(|float| float.to_bits()))
         .collect();
-    let (count, mut launch) = (count as u32, gpu.stream.launch_builder(function));
+    let count = count as u32;
+    let mut launch = gpu.stream.launch_builder(function);
     launch.arg(&count);
     for address in &addresses {
         launch.arg(address);

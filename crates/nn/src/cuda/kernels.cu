@@ -171,16 +171,16 @@ KERNEL(denormalise, const Stored* gradient, Stored* raw, const Eight* statistics
 // A thread is one unit of one direction of one clip. `row` is its place in clips x steps x directions.
 #define GRU_PLACE \
     const unsigned unit = id % hidden, direction = id / hidden % directions, clip = id / hidden / directions; \
-    const unsigned row = (clip * steps + (direction ? steps - 1 - turn : turn)) * directions + direction; \
+    const unsigned row = (clip * steps + (direction ? steps - 1 - iteration : iteration)) * directions + direction; \
     const int onward = (direction ? -1 : 1) * (int)directions; \
     const unsigned at = row * hidden + unit, plane = count * steps
 
 // `saved` is the previous state, the three gates and the recurrent part of the last, each shaped as the output.
 KERNEL(gru_step, const float* input, const float* weight, const float* bias, const float* initial, float* output, float* saved,
-       unsigned steps, unsigned directions, unsigned hidden, unsigned turn) {
+       unsigned steps, unsigned directions, unsigned hidden, unsigned iteration) {
     THREAD;
     GRU_PLACE;
-    const float* state = turn ? output + (row - onward) * hidden : initial + (id - unit);
+    const float* state = iteration ? output + (row - onward) * hidden : initial + (id - unit);
     weight += direction * hidden * 3 * hidden + unit;
     bias += direction * 3 * hidden + unit;
     input += row * 3 * hidden + unit;
@@ -204,11 +204,11 @@ KERNEL(gru_step, const float* input, const float* weight, const float* bias, con
 
 // `transposed` is directions x gates x hidden. `of_state` carries what passes the update gate.
 KERNEL(gru_step_back, const float* gradient, const float* transposed, const float* saved, float* of_state, float* of_input,
-       float* of_recurrent, unsigned steps, unsigned directions, unsigned hidden, unsigned turn) {
+       float* of_recurrent, unsigned steps, unsigned directions, unsigned hidden, unsigned iteration) {
     THREAD;
     GRU_PLACE;
     float total = gradient[at];
-    if (turn + 1 < steps) {
+    if (iteration + 1 < steps) {
         const float* later = of_recurrent + (row + onward) * 3 * hidden;
         transposed += direction * 3 * hidden * hidden + unit;
         total += of_state[id];

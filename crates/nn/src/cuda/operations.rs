@@ -7,9 +7,9 @@ use candle_core::{
 
 use super::driver::{empty, launch};
 use crate::{
+    dropout::Mask,
     fit::{AdamStep, BETAS},
     gru::Sizes,
-    pass::{Mask, WeightGradients},
 };
 
 pub fn dropout(input: &Tensor, mask: Mask) -> Result<Tensor> {
@@ -41,30 +41,24 @@ pub fn adam(weight: &Tensor, gradient: &Tensor, moments: &Tensor, step: AdamStep
 }
 
 /// A launch for each step, with the recurrent product and the gates of both directions in it.
-pub fn recur(
-    sizes: Sizes,
-    [input, weight, bias, initial]: [&Tensor; 4],
-    gradients: WeightGradients,
-) -> Result<Tensor> {
+pub fn recur(sizes: Sizes, [input, weight, bias, initial]: [&Tensor; 4]) -> Result<Tensor> {
     let Sizes { batch, steps, directions, hidden } = sizes;
-    let (output, saved) = (
-        empty(&[batch, steps, directions * hidden], DType::F32)?,
-        empty(&[5, batch * steps, directions, hidden], DType::F32)?,
-    );
+    let output = empty(&[batch, steps, directions * hidden], DType::F32)?;
+    let saved = empty(&[5, batch * steps, directions, hidden], DType::F32)?;
     let input = input.contiguous()?;
-    for turn in 0..steps {
+    for iteration in 0..steps {
         // SAFETY: every tensor has the shape that `sizes` gives it.
         unsafe {
             launch(
                 "gru_step",
                 batch * directions * hidden,
                 &[&input, weight, bias, initial, &output, &saved].map(Some),
-                &[steps, directions, hidden, turn],
+                &[steps, directions, hidden, iteration],
                 &[],
             )?
         };
     }
-    input.apply_op3(weight, bias, Recurred { sizes, output, saved, gradients })
+    input.apply_op3(weight, bias, Recurred { sizes, output, saved })
 }
 
 /// Puts a finished recurrence into candle's graph.
@@ -72,7 +66,6 @@ struct Recurred {
     sizes: Sizes,
     output: Tensor,
     saved: Tensor,
-    gradients: WeightGradients,
 }
 
 impl CustomOp3 for Recurred {
@@ -110,24 +103,27 @@ impl CustomOp3 for Recurred {
         &self,
         input: &Tensor,
         weight: &Tensor,
-        bias: &Tensor,
+        _: &Tensor,
         _: &Tensor,
         gradient: &Tensor,
     ) -> Result<(Option<Tensor>, Option<Tensor>, Option<Tensor>)> {
         let Sizes { batch, steps, directions, hidden } = self.sizes;
-        let (gradient, transposed, threads) =
-            (gradient.contiguous()?, weight.detach().t()?.contiguous()?, batch * directions * hidden);
-        let (of_state, of_input) = (empty(&[threads], DType::F32)?, empty(input.dims(), DType::F32)?);
+        let gradient = gradient.contiguous()?;
+        let transposed = weight.detach().t()?.contiguous()?;
+        let threads = batch * directions * hidden;
+        let of_state = empty(&[threads], DType::F32)?;
+        let of_input = empty(input.dims(), DType::F32)?;
         let of_recurrent = empty(&[batch * steps, directions, 3 * hidden], DType::F32)?;
-        for turn in (0..steps).rev() {
+        for iteration in (0..steps).rev() {
             let tensors =
                 [&gradient, &transposed, &self.saved, &of_state, &of_input, &of_recurrent].map(Some);
             // SAFETY: every tensor has the shape that `sizes` gives it.
-            unsafe { launch("gru_step_back", threads, &tensors, &[steps, directions, hidden, turn], &[])? };
+            unsafe {
+                launch("gru_step_back", threads, &tensors, &[steps, directions, hidden, iteration], &[])?
+            };
         }
         let previous = self.saved.get(0)?.permute((1, 2, 0))?.contiguous()?;
-        self.gradients.add(weight, previous.matmul(&of_recurrent.transpose(0, 1)?.contiguous()?)?);
-        self.gradients.add(bias, of_recurrent.sum(0)?);
-        Ok((Some(of_input), None, None))
+        let of_weight = previous.matmul(&of_recurrent.transpose(0, 1)?.contiguous()?)?;
+        Ok((Some(of_input), Some(of_weight), Some(of_recurrent.sum(0)?)))
     }
 }

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::muon;
-use crate::{Error, Parameters, Pass, Result, Weights, cpu};
+use crate::{Error, Parameters, Pass, Result, Weights, cpu, graph::WeightGradients};
 
 pub(crate) const BETAS: [f32; 2] = [0.9, 0.999];
 const EPSILON: f32 = 1e-8;
@@ -17,6 +17,7 @@ const PARALLEL_WEIGHTS: usize = 1 << 20;
 /// How gradients move the weights.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Optimiser {
     /// Plain gradient descent.
     Sgd,
@@ -34,6 +35,7 @@ pub enum Optimiser {
 }
 
 /// Takes single optimisation steps. [`fit`](super::fit) is the loop around it.
+#[derive(Debug)]
 pub struct Trainer {
     parameters: Parameters,
     optimiser: Optimiser,
@@ -55,8 +57,8 @@ pub(crate) struct AdamStep {
 impl Trainer {
     /// Starts with no momentum.
     pub fn new(parameters: Parameters, optimiser: Optimiser) -> Result<Self> {
-        let trained = parameters.live().iter().filter(|(_, tensor)| tensor.is_variable());
-        if trained.clone().next().is_none() {
+        let trained = parameters.live().iter().filter(|(name, _)| parameters.trained.contains(*name));
+        if parameters.trained.is_empty() {
             return Err(Error::Settings("every layer is frozen, so there is nothing to train".into()));
         }
         let zeros = |(name, tensor): (&String, &Tensor)| {
@@ -71,11 +73,18 @@ impl Trainer {
         &self.parameters
     }
 
+    /// A training pass for [`step`](Self::step), with dropout drawn from `seed`. It is quicker than
+    /// [`Pass::training`], since the fused layers' gradients go round candle's graph.
+    pub fn pass(&mut self, seed: u64) -> Pass {
+        let mut pass = Pass::training(seed);
+        pass.weight_gradients = WeightGradients::direct(std::mem::take(&mut self.spent));
+        pass
+    }
+
     /// Moves the weights down the gradient of a loss computed in `pass`, and returns the loss.
-    /// One that is not finite is an error, and moves nothing.
+    /// One that is not finite, or that leaves a weight with no gradient, is an error and moves nothing.
     pub fn step(&mut self, pass: Pass, loss: &Tensor, learning_rate: f32) -> Result<f32> {
-        pass.weight_gradients.recycle(std::mem::take(&mut self.spent));
-        let gradients = self.parameters.gradients(&pass.backward(loss)?);
+        let gradients = self.parameters.all_gradients(&pass.backward(loss)?)?;
         let loss = loss.to_scalar::<f32>()?;
         self.steps += 1;
         if !loss.is_finite() {

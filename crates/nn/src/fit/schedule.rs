@@ -3,6 +3,7 @@ use serde::{Deserialize, Serialize};
 /// How the learning rate changes over a run.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Schedule {
     /// Not at all.
     Constant,

@@ -43,6 +43,8 @@ pub struct Rig {
     renderer: Renderer,
 }
 
+soundward_core::brief_debug!(Rig, declared);
+
 impl Rig {
     /// The rate of its scenes, and of the sounds for them.
     pub const SAMPLE_RATE_HZ: u32 = SAMPLE_RATE_HZ;
@@ -175,7 +177,8 @@ impl<'a> Stage<'a> {
 
     fn add_source(&mut self, sound: &[f32], noise_db: f32, random: &mut Random) -> Result<(), Error> {
         let path = self.path(self.usual_distances_m(), random.random_bool(0.17), random);
-        let (activity, heard) = (Activity::of(sound), self.render(sound, &path, random)?);
+        let activity = Activity::of(sound);
+        let heard = self.render(sound, &path, random)?;
         self.mix(&heard, Span(-5.0, 5.0).draw(random), |step| activity.is_clear[step]);
         self.sources.iter_mut().enumerate().for_each(|(step, sources)| {
             sources.extend(activity.truth(step, &path, noise_db > MASKING_NOISE_DB))
@@ -192,7 +195,8 @@ impl<'a> Stage<'a> {
         let heard = self.render(&signals::machine(self.steps() * STEP, random), &path, random)?;
         let level_db = if random.random() { Span(-12.0, 2.0) } else { Span(-35.0, -5.0) }.draw(random);
         self.mix(&heard, level_db, |_| true);
-        let (over_noise_db, mut is_alone) = (level_db - noise_db, true);
+        let over_noise_db = level_db - noise_db;
+        let mut is_alone = true;
         for sources in &mut self.sources[LEAD_IN_STEPS..] {
             is_alone &= sources.is_empty();
             if over_noise_db > AUDIBLE_MACHINE_DB && (is_alone || level_db > BACKGROUND_MACHINE_DB) {
@@ -206,7 +210,8 @@ impl<'a> Stage<'a> {
     /// Sounds from out of sight, of which only the reverberation arrives. Returns their level.
     fn add_babble(&mut self, sounds: &dyn Sounds, random: &mut Random) -> Result<f32, Error> {
         let room = Room { t60_s: self.room.t60_s.max(0.4), ..self.room };
-        let (voices, level_db) = (random.random_range(1..=4u8), Span(-25.0, 0.0).draw(random));
+        let voices = random.random_range(1..=4u8);
+        let level_db = Span(-25.0, 0.0).draw(random);
         for _ in 0..voices {
             let heard = self.rig.renderer.reverberation(
                 &room,
@@ -231,7 +236,8 @@ impl<'a> Stage<'a> {
         } else {
             diffuse_db - Span(5.0, 35.0).draw(random)
         };
-        let (renderer, white_db) = (&self.rig.renderer, diffuse_db - Span(0.0, 50.0).draw(random));
+        let renderer = &self.rig.renderer;
+        let white_db = diffuse_db - Span(0.0, 50.0).draw(random);
         self.add_loop(renderer.diffuse_pink(), diffuse_db, random);
         self.add_loop(renderer.diffuse_white(), white_db, random);
         self.add_loop(renderer.independent_white(), own_db, random);

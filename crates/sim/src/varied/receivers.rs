@@ -29,7 +29,7 @@ fn array(random: &mut Random) -> Result<MicArray, Error> {
         _ => random.random_range(9..=16),
     };
     let radius_m = if random.random_bool(0.06) { Span(0.2, 1.0) } else { Span(0.025, 0.17) }.draw_log(random);
-    let turn = Span(0.0, 360.0).draw(random);
+    let heading_deg = Span(0.0, 360.0).draw(random);
     let positions = match random.random_range(0..100) {
         0..11 => line(if count == 3 { 2 } else { count.min(8) }, radius_m, random),
         11..20 => {
@@ -47,7 +47,7 @@ fn array(random: &mut Random) -> Result<MicArray, Error> {
         Direction::from_vector(position).map_or(position, |direction| {
             direction
                 .rotated(Direction::LEFT, tilt)
-                .rotated(Direction::UP, turn)
+                .rotated(Direction::UP, heading_deg)
                 .vector()
                 .map(|part| part * length)
         })

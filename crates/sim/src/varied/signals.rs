@@ -25,7 +25,8 @@ pub(super) fn event(length: usize, random: &mut Random) -> Vec<f32> {
         _ => noise(length, random),
     };
     if random.random_bool(0.3) {
-        let (beats_hz, duty) = (Span(0.7, 6.0).draw_log(random), Span(0.3, 0.85).draw(random));
+        let beats_hz = Span(0.7, 6.0).draw_log(random);
+        let duty = Span(0.3, 0.85).draw(random);
         for (n, sample) in sound.iter_mut().enumerate() {
             let phase = (n as f32 / RATE_HZ * beats_hz).fract();
             *sample *= (phase.min(duty - phase) / (0.004 * beats_hz)).clamp(0.0, 1.0);
@@ -51,8 +52,10 @@ fn hum(length: usize, random: &mut Random) -> Vec<f32> {
 }
 
 fn siren(length: usize, random: &mut Random) -> Vec<f32> {
-    let (hz, swing) = (Span(300.0, 1_200.0).draw_log(random), Span(0.1, 0.6).draw(random));
-    let (cycles_hz, is_stepped) = (Span(0.3, 4.0).draw_log(random), random.random());
+    let hz = Span(300.0, 1_200.0).draw_log(random);
+    let swing = Span(0.1, 0.6).draw(random);
+    let cycles_hz = Span(0.3, 4.0).draw_log(random);
+    let is_stepped = random.random();
     let pitch = |time_s: f32| {
         let rise = (2.0 * (time_s * cycles_hz).fract() - 1.0).abs();
         hz * (1.0 + swing * if is_stepped { rise.round() } else { rise })
@@ -62,7 +65,8 @@ fn siren(length: usize, random: &mut Random) -> Vec<f32> {
 
 /// From a bat's few milliseconds to a slow glide.
 fn sweeps(length: usize, random: &mut Random) -> Vec<f32> {
-    let (top_hz, sweep_s) = (Span(1_500.0, HIGHEST_HZ).draw(random), Span(0.005, 1.0).draw_log(random));
+    let top_hz = Span(1_500.0, HIGHEST_HZ).draw(random);
+    let sweep_s = Span(0.005, 1.0).draw_log(random);
     let low_hz = top_hz * Span(0.4, 0.85).draw(random);
     let (from_hz, to_hz) = if random.random() { (low_hz, top_hz) } else { (top_hz, low_hz) };
     let period_s = sweep_s + if random.random_bool(0.75) { Span(0.03, 0.3).draw(random) } else { 0.0 };
@@ -79,9 +83,11 @@ fn sweeps(length: usize, random: &mut Random) -> Vec<f32> {
 
 /// Bursts of noise that die away within milliseconds, as claps, knocks and clicks do.
 fn claps(length: usize, random: &mut Random) -> Vec<f32> {
-    let (mut sound, usual_gap_s) = (noise(length, random), Span(0.25, 2.5).draw_log(random));
+    let mut sound = noise(length, random);
+    let usual_gap_s = Span(0.25, 2.5).draw_log(random);
     let decay = (-1.0 / (RATE_HZ * Span(0.0007, 0.025).draw_log(random))).exp();
-    let (mut next, mut level) = ((RATE_HZ * Span(0.0, 0.5).draw(random)) as usize, 0.0);
+    let mut next = (RATE_HZ * Span(0.0, 0.5).draw(random)) as usize;
+    let mut level = 0.0;
     for (n, sample) in sound.iter_mut().enumerate() {
         if n == next {
             level = Span(0.4, 1.0).draw(random);
@@ -96,7 +102,8 @@ fn claps(length: usize, random: &mut Random) -> Vec<f32> {
 /// From white to brown, in a random tone.
 fn noise(length: usize, random: &mut Random) -> Vec<f32> {
     let rate = 1.0 - (-TAU * Span(100.0, 8_000.0).draw_log(random) / RATE_HZ).exp();
-    let (white_share, mut low) = (rate * Span(0.0, 1.0).draw(random), 0.0);
+    let white_share = rate * Span(0.0, 1.0).draw(random);
+    let mut low = 0.0;
     let sample = |_| {
         let white = random.random_range(-1.0..1.0);
         low += rate * (white - low);
@@ -112,9 +119,11 @@ fn partials(length: usize, count: u32, pitch_hz: impl Fn(f32) -> f32, random: &m
     const TABLE: usize = 4096;
     let pitches_hz = Vec::from_iter((0..length).map(|n| pitch_hz(n as f32 / RATE_HZ)));
     let count = count.min((HIGHEST_HZ / pitches_hz.iter().copied().fold(0.0, f32::max)) as u32).max(1);
-    let (slope, mut period) = (Span(0.3, 1.8).draw(random), vec![0.0; TABLE + 1]);
+    let slope = Span(0.3, 1.8).draw(random);
+    let mut period = vec![0.0; TABLE + 1];
     for partial in (1..=count).map(|partial| partial as f32) {
-        let (size, phase) = (Span(0.2, 1.0).draw(random) * partial.powf(-slope), random.random::<f32>());
+        let size = Span(0.2, 1.0).draw(random) * partial.powf(-slope);
+        let phase = random.random::<f32>();
         for (n, sample) in period.iter_mut().enumerate() {
             *sample += size * (TAU * (partial * n as f32 / TABLE as f32 + phase)).sin();
         }

@@ -43,7 +43,8 @@ pub(super) fn spans(sources: usize, steps: usize, random: &mut Random) -> Vec<Ve
         2 => LEAD_IN_STEPS * STEP,
         _ => LEAD_IN_STEPS * STEP + samples(Span(0.05, 2.5), random),
     };
-    let (mut spans, end) = (vec![Vec::new(); sources], steps * STEP);
+    let mut spans = vec![Vec::new(); sources];
+    let end = steps * STEP;
     if random.random_bool(0.4) {
         let mut start = first_start(random);
         for source in (0..sources).cycle() {
@@ -69,7 +70,8 @@ pub(super) fn spans(sources: usize, steps: usize, random: &mut Random) -> Vec<Ve
 
 /// Silences a sound outside its spans, with fades.
 pub(super) fn gate(sound: &mut [f32], spans: &[Range<usize>], random: &mut Random) {
-    let (fade, open) = (Span(30.0, 500.0).draw(random), sound.to_vec());
+    let fade = Span(30.0, 500.0).draw(random);
+    let open = sound.to_vec();
     sound.fill(0.0);
     for span in spans {
         for n in span.clone() {

@@ -30,7 +30,7 @@ const NOISE_PEAK: f32 = 3.0;
 #[derive(Clone, Debug)]
 pub(super) struct Correlation {
     /// Each bin's real and imaginary part × delays.
-    turns: ArcArray2<f32>,
+    phasors: ArcArray2<f32>,
     heights: Array1<f32>,
     /// Directions × the channels after the first, in steps.
     delays: Arc<[f32]>,
@@ -48,8 +48,9 @@ impl Correlation {
             }
             _ => HEAD_REACH_S,
         };
-        let (reach, bins) = ((reach_s / STEP_S) as i32 + 2, config.bins());
-        let turn = |(row, step): (usize, usize)| {
+        let reach = (reach_s / STEP_S) as i32 + 2;
+        let bins = config.bins();
+        let phasor = |(row, step): (usize, usize)| {
             let angle = TAU
                 * (bins.start + row / 2) as f32
                 * config.bin_hz() as f32
@@ -57,7 +58,7 @@ impl Correlation {
                 * STEP_S;
             if row % 2 == 0 { angle.cos() } else { -angle.sin() }
         };
-        let turns = Array2::from_shape_fn((2 * bins.len(), 2 * reach as usize + 1), turn);
+        let phasors = Array2::from_shape_fn((2 * bins.len(), 2 * reach as usize + 1), phasor);
         let steering = waves.steering(&grid.directions, config.bin_hz(), bins.clone());
         let mut delays = Array2::zeros((grid.directions.len(), waves.channels() - 1));
         for (channel, mut delays) in (1..).zip(delays.columns_mut()) {
@@ -73,13 +74,13 @@ impl Correlation {
             }
             delays
                 .iter_mut()
-                .zip(crosses.t().dot(&turns).rows())
+                .zip(crosses.t().dot(&phasors).rows())
                 .for_each(|(delay, heights)| *delay = peak(heights).0);
         }
         let others = waves.channels() - 1;
         Self {
-            heights: Array1::zeros(turns.ncols()),
-            turns: turns.into(),
+            heights: Array1::zeros(phasors.ncols()),
+            phasors: phasors.into(),
             delays: delays.into_iter().collect(),
             sums: vec![StoredPair::default(); bins.len().div_ceil(LANES) * others],
             found: vec![0.0; others],
@@ -102,14 +103,15 @@ impl Correlation {
 
     pub fn weigh(&mut self, spectra: &Spectra, map: &mut [Lanes]) {
         self.correlate(spectra);
-        let (others, bins) = (self.found.len(), self.turns.nrows() / 2);
+        let others = self.found.len();
+        let bins = self.phasors.nrows() / 2;
         let mut strength = -NOISE_PEAK * ((spectra.frames * bins) as f32).sqrt();
         for (other, found) in self.found.iter_mut().enumerate() {
             let height;
             self.heights.fill(0.0);
-            for (row, turns) in self.turns.rows().into_iter().enumerate() {
+            for (row, phasors) in self.phasors.rows().into_iter().enumerate() {
                 let sum = &self.sums[row / 2 / LANES * others + other];
-                self.heights.scaled_add(sum[row % 2].0[row / 2 % LANES], &turns);
+                self.heights.scaled_add(sum[row % 2].0[row / 2 % LANES], &phasors);
             }
             (*found, height) = peak(self.heights.view());
             strength += height / others as f32;

@@ -11,7 +11,7 @@ use soundward_dsp::{
 };
 
 use crate::{
-    Method, TrackerConfig,
+    Algorithm, TrackerConfig,
     grid::Grid,
     peaks::{MAX_PEAKS, Peak},
     spectra::Spectra,
@@ -41,7 +41,7 @@ pub(crate) struct Baseline {
 
 impl Baseline {
     pub fn new(config: &TrackerConfig, waves: &PlaneWaves, grid: &Grid) -> Self {
-        let engine = if config.method == Method::GccPhat {
+        let engine = if config.method == Algorithm::GccPhat {
             Engine::Correlation(Correlation::new(config, waves, grid))
         } else {
             Engine::Power(Power::new(config, waves, grid))
@@ -73,7 +73,8 @@ impl Baseline {
         let is_summit = |point: &usize| {
             grid.wide[*point].iter().all(|&(other, _)| heights[usize::from(other)] < heights[*point])
         };
-        let (mut least, mut below) = (0.0, f32::INFINITY);
+        let mut least = 0.0;
+        let mut below = f32::INFINITY;
         peaks.clear();
         while peaks.len() < most_peaks {
             let summits = (0..grid.len()).filter(|&point| least < heights[point] && heights[point] < below);

@@ -27,7 +27,8 @@ pub(super) struct Power {
 
 impl Power {
     pub fn new(config: &TrackerConfig, receiver: &PlaneWaves, grid: &Grid) -> Self {
-        let (mut waves, channels) = (Waves::new(config, receiver, grid), receiver.channels());
+        let mut waves = Waves::new(config, receiver, grid);
+        let channels = receiver.channels();
         dispatch!(Level::new(), simd => {
             for value in waves.bins_mut().flatten() {
                 *value = stored(phase(load(simd, value)));
@@ -52,7 +53,8 @@ impl Power {
         // Low frequencies match every direction alike, which is no evidence for any.
         let map = flat_mut(map);
         let mean = map.iter().sum::<f32>() / map.len() as f32;
-        let (gain, noise) = (0.5 / spectra.channels as f32, (spectra.frames * spectra.bins) as f32 / 4.0);
+        let gain = 0.5 / spectra.channels as f32;
+        let noise = (spectra.frames * spectra.bins) as f32 / 4.0;
         map.iter_mut().for_each(|sum| *sum = (*sum - mean) * gain - MARGIN * noise);
     }
 
@@ -74,7 +76,8 @@ impl Power {
     /// Its lower triangle. The diagonal is the same for every direction.
     #[inline(always)]
     fn quadratic_form<S: Simd>(&self, simd: S, lane: usize, wave: &[StoredPair]) -> f32x16<S> {
-        let (mut entries, mut total) = (self.covariance.iter(), f32x16::splat(simd, 0.0));
+        let mut entries = self.covariance.iter();
+        let mut total = f32x16::splat(simd, 0.0);
         for (channel, [re, im]) in wave.iter().enumerate().skip(1) {
             let mut row = zero(simd);
             for (earlier, entry) in wave[..channel].iter().zip(&mut entries) {

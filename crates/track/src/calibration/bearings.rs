@@ -73,7 +73,8 @@ impl Bearings {
         let nearest = heard.min_by(|a, b| a.difference(leads).total_cmp(&b.difference(leads)));
         if let Some(bearing) = nearest.filter(|bearing| bearing.difference(leads) < SAME_PLACE) {
             bearing.onsets += onsets;
-            let (share, kept) = (onsets / bearing.onsets, (MOST_ONSETS / bearing.onsets).min(1.0));
+            let share = onsets / bearing.onsets;
+            let kept = (MOST_ONSETS / bearing.onsets).min(1.0);
             bearing.leads.iter_mut().zip(leads).for_each(|(mean, lead)| *mean += share * (lead - *mean));
             self.0.iter_mut().for_each(|bearing| bearing.onsets *= kept);
         } else if let Some(faintest) = self.0.iter_mut().min_by(|a, b| a.onsets.total_cmp(&b.onsets)) {

@@ -31,7 +31,7 @@ pub(super) struct Delays {
     bins: Range<usize>,
     bin_hz: f32,
     crossing_s: f32,
-    /// For each channel: the wave in the current band, its turn to the next, and a frame aligned by it.
+    /// For each channel: the wave in the current band, its rotation to the next, and a frame aligned by it.
     waves: Vec<[StoredPair; 3]>,
     moments: Vec<Lanes>,
 }
@@ -70,14 +70,16 @@ impl Delays {
     }
 
     fn start_waves(&mut self, leads_s: &[f32]) {
-        for ([wave, turn, _], lead_s) in self.waves.iter_mut().zip(leads_s) {
+        for ([wave, rotation, _], lead_s) in self.waves.iter_mut().zip(leads_s) {
             let phasor = |bin: usize| num_complex::Complex32::cis(TAU * self.bin_hz * bin as f32 * lead_s);
-            let (mut value, step, band_step) = (phasor(self.bins.start), phasor(1), phasor(LANES));
+            let mut value = phasor(self.bins.start);
+            let step = phasor(1);
+            let band_step = phasor(LANES);
             for lane in 0..LANES {
                 (wave[0].0[lane], wave[1].0[lane]) = (value.re, value.im);
                 value *= step;
             }
-            *turn = [band_step.re, band_step.im].map(|part| Lanes([part; LANES]));
+            *rotation = [band_step.re, band_step.im].map(|part| Lanes([part; LANES]));
         }
     }
 
@@ -112,7 +114,8 @@ impl Delays {
                     (*aligned, sum) = (stored(own), [sum[0] + own[0], sum[1] + own[1]]);
                 }
                 let coherence = squared_magnitude(sum) / (channels * channels);
-                let (square, counted) = (coherence * coherence, onsets.load(simd) * trust);
+                let square = coherence * coherence;
+                let counted = onsets.load(simd) * trust;
                 let weight = square * square * counted;
                 agreeing += weight;
                 heard_onsets += counted;
@@ -123,8 +126,8 @@ impl Delays {
                     moment.store(residual.mul_add(weight * omega, moment.load(simd)));
                 }
             }
-            for [wave, turn, _] in &mut self.waves {
-                *wave = stored(add_product(zero(simd), load(simd, wave), load(simd, turn)));
+            for [wave, rotation, _] in &mut self.waves {
+                *wave = stored(add_product(zero(simd), load(simd, wave), load(simd, rotation)));
             }
         }
         let by_chance = chance(channels) * heard_onsets.reduce_sum();

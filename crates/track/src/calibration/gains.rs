@@ -1,4 +1,4 @@
-//! Learns the microphones' gains: in free air, all hear a distant source equally loud.
+//! Learns the microphones' gains: in free air, all push_step a distant source equally loud.
 
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 use soundward_core::Receiver;
@@ -57,7 +57,8 @@ impl Gains {
             return;
         }
         self.onsets = MOST_ONSETS.min(self.onsets + count);
-        let (rate, channels) = ((count / self.onsets).min(1.0), spectra.channels as f32);
+        let rate = (count / self.onsets).min(1.0);
+        let channels = spectra.channels as f32;
         for (gain, shares) in spectra.gains.iter_mut().zip(&self.shares) {
             let excess = (shares.0.iter().sum::<f32>() * channels / count).max(1e-3);
             *gain *= excess.powf(-0.5 * rate);

@@ -69,7 +69,8 @@ pub(crate) struct Geometry {
 impl Geometry {
     /// `None` unless the receiver is an array in free air.
     pub fn new(config: &TrackerConfig) -> Option<Self> {
-        let (positions_s, crossing_s) = (free_air_positions_s(&config.receiver)?, config.crossing_s());
+        let positions_s = free_air_positions_s(&config.receiver)?;
+        let crossing_s = config.crossing_s();
         let declared = Vec::from_iter(positions_s.iter().map(|&position| scaled(position, 1.0 / crossing_s)));
         Some(Self {
             positions_s: declared.iter().map(|&position| scaled(position, crossing_s)).collect(),
@@ -93,7 +94,9 @@ impl Geometry {
         self.bearings.clear();
         self.fixes.fill(None);
         self.fitted.copy_from_slice(&self.declared);
-        (self.size_ratio, self.worth, self.waiting_steps) = (1.0, 0.0, 0);
+        self.size_ratio = 1.0;
+        self.worth = 0.0;
+        self.waiting_steps = 0;
         self.adopt()
     }
 
@@ -194,7 +197,8 @@ impl Geometry {
 
     fn fit_size(&mut self) {
         let prior = (LEAD_SPREAD / SIZE_SPREAD).powi(2);
-        let (mut slope, mut curvature) = (prior * (1.0 - self.size_ratio), prior);
+        let mut slope = prior * (1.0 - self.size_ratio);
+        let mut curvature = prior;
         for bearing in self.bearings.0.iter().filter(|bearing| bearing.weight > 0.0) {
             for ((lead, &fitted), &declared) in bearing.leads.iter().zip(&self.fitted).zip(&self.declared) {
                 let declared_lead = dot(bearing.direction, declared);

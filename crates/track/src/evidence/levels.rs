@@ -82,7 +82,8 @@ impl Levels {
     }
 
     pub fn reset(&mut self) {
-        (self.steps, self.broadband) = (0, Broadband::default());
+        self.steps = 0;
+        self.broadband = Broadband::default();
     }
 
     /// Measures a step that has frames, for [`describe`](Self::describe) to go on with.
@@ -106,7 +107,8 @@ impl Levels {
                 before = level;
             }
         }
-        let (bins, mut step_total) = (spectra.bins as f32, 0.0);
+        let bins = spectra.bins as f32;
+        let mut step_total = 0.0;
         for frame in 0..spectra.frames {
             let mean = totals[frame].reduce_sum() / bins;
             step_total += mean;
@@ -115,7 +117,8 @@ impl Levels {
         }
         let step_mean = (step_total / spectra.frames as f32).log2();
         if self.steps == 0 {
-            (self.step_mean, self.loudest) = (step_mean, step_mean);
+            self.step_mean = step_mean;
+            self.loudest = step_mean;
         }
         self.loudest = step_mean.max(self.loudest - LASTING_DECAY);
         self.broadband = Broadband {
@@ -125,7 +128,8 @@ impl Levels {
             over_floor: 0.0,
             highest_rise: ratio_cue(self.frame_rises[..spectra.frames].iter().copied().fold(0.0, f32::max)),
         };
-        (self.step_mean, self.over_floor) = (step_mean, 0.0);
+        self.step_mean = step_mean;
+        self.over_floor = 0.0;
         self.steps += 1;
     }
 
@@ -139,7 +143,8 @@ impl Levels {
         frame_cues: &mut [BandCues],
         step_cues: &mut BandCues,
     ) -> BandLevels {
-        let (history, frames) = (&mut self.bands[band], spectra.frames);
+        let history = &mut self.bands[band];
+        let frames = spectra.frames;
         let step_level = history.step_level(simd, frames);
         let previous_step = history.steps[(self.steps - 1) % FLOOR_STEPS].load(simd);
         history.steps[self.steps % FLOOR_STEPS].store(step_level);
@@ -164,8 +169,10 @@ impl Levels {
         step_cues.fill(Cue::Novice, self.broadband.novice);
 
         for (frame, cues) in frame_cues[..frames].iter_mut().enumerate() {
-            let (power, recent) = (history.powers[frame].load(simd), history.recent_power.load(simd));
-            let (level, peak) = (rough_log2(power), history.decaying_peak.load(simd) - PEAK_DECAY);
+            let power = history.powers[frame].load(simd);
+            let recent = history.recent_power.load(simd);
+            let level = rough_log2(power);
+            let peak = history.decaying_peak.load(simd) - PEAK_DECAY;
             let next = rough_log2(history.powers[(frame + 1).min(frames - 1)].load(simd));
             let band_mean = rough_log2(f32x16::splat(simd, power.reduce_sum() / LANES as f32));
             let over_recent_mean = level - rough_log2(recent);

@@ -111,7 +111,8 @@ impl Matches {
     fn summarise<S: Simd>(&mut self, simd: S, known: &[Lanes]) {
         let directions = (self.likelihoods.len() * LANES) as f32;
         // The rows' means and then their bests; their known likelihoods and then their known shares.
-        let (mut fits, mut claims) = (Lanes::default(), Lanes([1.0; LANES]));
+        let mut fits = Lanes::default();
+        let mut claims = Lanes([1.0; LANES]);
         for row in 0..ROWS {
             let [mut total, mut best, mut claimed] = [f32x16::splat(simd, 0.0); 3];
             for (likelihoods, known) in self.likelihoods.iter().zip(known) {
@@ -120,7 +121,8 @@ impl Matches {
                 best = best.max(likelihood);
                 claimed = likelihood.mul_add(known.load(simd), claimed);
             }
-            let (mean, claimed) = (total.reduce_sum() / directions, claimed.reduce_sum());
+            let mean = total.reduce_sum() / directions;
+            let claimed = claimed.reduce_sum();
             self.posterior_gains[row] = 1.0 / (mean + NO_WAVE_LIKELIHOOD);
             (fits.0[row], fits.0[ROWS + row]) = (mean, best.reduce_max());
             (claims.0[row], claims.0[ROWS + row]) =

@@ -71,8 +71,10 @@ pub(crate) struct Evidence {
 
 impl Evidence {
     pub fn new(config: &TrackerConfig, receiver: &PlaneWaves, grid: &Grid) -> Self {
-        let (channels, bins) = (receiver.channels(), config.bins());
-        let factors = receiver.diffuse_covariance(config.bin_hz(), bins.clone()).roots(NOISE_SHARE);
+        let channels = receiver.channels();
+        let bins = config.bins();
+        let factors =
+            receiver.diffuse_covariance(config.bin_hz(), bins.clone()).cholesky_factors(NOISE_SHARE);
         let band = |factors: &[Vec<num_complex::Complex32>]| {
             let diffuse = Cholesky::from_entries(channels, |lane, row, column| {
                 let entry = factors[lane.min(factors.len() - 1)][row * channels + column];
@@ -101,7 +103,8 @@ impl Evidence {
         for (index, bin) in bins.enumerate() {
             let resolution = evidence.resolution(grid, index);
             let hz = (bin as f32 * config.bin_hz() as f32).clamp(100.0, 8_000.0);
-            let (band, lane) = (&mut evidence.bands[index / LANES], index % LANES);
+            let band = &mut evidence.bands[index / LANES];
+            let lane = index % LANES;
             band.sharpness.0[lane] =
                 1.0 - LEAST_MISMATCH - (GRID_MISMATCH[0] + GRID_MISMATCH[1] * resolution) * resolution;
             for (cue, value) in [
@@ -160,7 +163,8 @@ impl Evidence {
 
     #[inline(always)]
     fn take_snapshots<S: Simd>(&mut self, simd: S, spectra: &Spectra, index: usize) {
-        let (band, snapshots) = (&mut self.bands[index], &mut self.snapshots);
+        let band = &mut self.bands[index];
+        let snapshots = &mut self.snapshots;
         snapshots.step_cues = band.receiver_cues;
         let levels =
             self.levels.describe(simd, spectra, index, &mut snapshots.cues, &mut snapshots.step_cues);
@@ -223,7 +227,8 @@ impl Evidence {
 
     /// How much a bin's waves differ between neighbouring directions: the mean of 1 - q over a sample.
     fn resolution(&self, grid: &Grid, bin: usize) -> f32 {
-        let (waves, channels) = (self.waves.of(bin), self.wave.len());
+        let waves = self.waves.of(bin);
+        let channels = self.wave.len();
         let sample: [usize; LANES] = std::array::from_fn(|lane| (2 * lane + 1) * grid.len() / (2 * LANES));
         let neighbours = sample.map(|point| usize::from(grid.near[point][2].0));
         let [own, other] = [sample, neighbours].map(|points| {
@@ -285,7 +290,8 @@ mod tests {
     #[test]
     fn the_likelihoods_of_a_plane_wave_match_the_formula() {
         let config = TrackerConfig::new(MicArray::new(vec![[0.0; 3], [0.0, 0.1, 0.0]]).unwrap(), 16_000);
-        let (grid, mut spectra) = (Grid::new(&config).unwrap(), Spectra::new(&config));
+        let grid = Grid::new(&config).unwrap();
+        let mut spectra = Spectra::new(&config);
         let mut evidence = Evidence::new(&config, &config.plane_waves().unwrap(), &grid);
         let mut random = seeded(0, "noise", 0);
         let sound = Vec::from_iter((0..1_601).map(|_| random.random_range(-0.1..0.1)));

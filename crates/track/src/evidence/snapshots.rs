@@ -77,11 +77,14 @@ impl Snapshots {
         background: &mut Background,
         previous: &mut Previous,
     ) {
-        let (channels, frames) = (self.channels, heard.len() / self.channels);
+        let channels = self.channels;
+        let frames = heard.len() / self.channels;
         let (units, principals) = self.probes.split_at_mut(FRAMES * channels);
-        let (units, in_noise) = (&mut units[..heard.len()], &mut self.in_noise[..heard.len()]);
+        let units = &mut units[..heard.len()];
+        let in_noise = &mut self.in_noise[..heard.len()];
         let (plain_principal, noise_principal) = principals.split_at_mut(channels);
-        let (mut shares, mut noise_shares) = ([Lanes::default(); FRAMES], [Lanes::default(); FRAMES]);
+        let mut shares = [Lanes::default(); FRAMES];
+        let mut noise_shares = [Lanes::default(); FRAMES];
 
         units.copy_from_slice(heard);
         let vectors = units.chunks_exact_mut(channels).zip(in_noise.chunks_exact_mut(channels));
@@ -150,7 +153,8 @@ impl Snapshots {
     #[inline(always)]
     fn rank<S: Simd>(&mut self, simd: S, rises: &[Lanes]) {
         for (frame, (rank, rise)) in self.ranks.iter_mut().zip(rises).enumerate() {
-            let (rise, mut ahead) = (rise.load(simd), f32x16::splat(simd, 0.0));
+            let rise = rise.load(simd);
+            let mut ahead = f32x16::splat(simd, 0.0);
             for earlier in &rises[..frame] {
                 ahead = earlier.load(simd).simd_ge(rise).select(ahead + 1.0, ahead);
             }

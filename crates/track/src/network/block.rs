@@ -110,7 +110,8 @@ impl Block {
             for (([of_memory], [of_logit, of_value]), ([before], [logit, value])) in
                 gradients.memory.iter_mut().zip(&mut gradients.gates).zip(forward)
             {
-                let ((share, slope), gradient) = (update_share(logit.load(simd)), of_memory.load(simd));
+                let (share, slope) = update_share(logit.load(simd));
+                let gradient = of_memory.load(simd);
                 of_logit.store(gradient * slope * (value.load(simd) - before.load(simd)));
                 of_value.store(gradient * share);
                 of_memory.store(gradient - gradient * share);
@@ -181,7 +182,8 @@ fn spread_to_neighbours<S: Simd, const N: usize>(
 fn pool<S: Simd>(simd: S, states: &[State]) -> [Lanes; 2 * WIDTH] {
     let mut pooled = [Lanes::default(); 2 * WIDTH];
     for column in 0..WIDTH {
-        let (mut highest, mut sum) = (f32x16::splat(simd, f32::MIN), f32x16::splat(simd, 0.0));
+        let mut highest = f32x16::splat(simd, f32::MIN);
+        let mut sum = f32x16::splat(simd, 0.0);
         for state in states {
             highest = highest.max(state[column].load(simd));
             sum += state[column].load(simd);

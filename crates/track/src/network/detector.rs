@@ -131,7 +131,8 @@ impl Detector {
 
         for (index, block) in self.blocks.iter().enumerate() {
             let [states, outputs] = step.states.get_disjoint_mut([index, index + 1]).expect("two states");
-            let (earlier, own) = (&earlier.blocks[index], &mut step.blocks[index]);
+            let earlier = &earlier.blocks[index];
+            let own = &mut step.blocks[index];
             if index % 2 == 0 {
                 block.forward(&Activations::block_input(states, earlier, &input.grid.near), own, outputs);
             } else {
@@ -167,7 +168,9 @@ impl Detector {
         add_input_gradients(&gradients.head, &self.head, of_states);
 
         for (index, (block, total)) in self.blocks.iter().zip(&mut total.blocks).enumerate().rev() {
-            let (states, earlier, own) = (&step.states[index], &earlier.blocks[index], &step.blocks[index]);
+            let states = &step.states[index];
+            let earlier = &earlier.blocks[index];
+            let own = &step.blocks[index];
             let of_block = &mut gradients.blocks[index];
             if index % 2 == 0 {
                 block.backward(

@@ -6,7 +6,7 @@ use soundward_core::{Audio, Truth};
 use soundward_dsp::vector::flat_mut;
 
 use super::{
-    Network, Stream,
+    Stream, TrackerNetwork,
     detector::Activations,
     loss::Loss,
     weigher::{Maps, WeigherGradients},
@@ -21,7 +21,7 @@ thread_local! {
 /// How the network did on some clips.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
-pub struct Outcome {
+pub struct Tally {
     /// Summed over the steps.
     pub loss: f64,
     /// The steps of the sources that had to be reported.
@@ -41,6 +41,8 @@ pub struct Learner {
     stream: Stream,
 }
 
+soundward_core::brief_debug!(Learner, config);
+
 impl Learner {
     /// The settings' own network and method are not used.
     pub fn new(config: TrackerConfig) -> Result<Self, Error> {
@@ -53,10 +55,10 @@ impl Learner {
     /// Judges a network on a clip, which has a channel for each microphone and the sources of each step.
     pub fn judge(
         &mut self,
-        network: &Network,
+        network: &TrackerNetwork,
         audio: &Audio,
         sources: &[Vec<Truth>],
-    ) -> Result<Outcome, Error> {
+    ) -> Result<Tally, Error> {
         TAPE.with_borrow_mut(|tape| {
             self.forward(network, audio, sources.len(), tape)?;
             Ok(self.backward(network, sources, tape, None).0)
@@ -67,14 +69,14 @@ impl Learner {
     /// `weigher_stride`, since each costs as much as its forward pass.
     pub fn learn(
         &mut self,
-        network: &Network,
+        network: &TrackerNetwork,
         audio: &Audio,
         sources: &[Vec<Truth>],
         weigher_stride: usize,
-    ) -> Result<(Outcome, Box<Network>), Error> {
+    ) -> Result<(Tally, Box<TrackerNetwork>), Error> {
         TAPE.with_borrow_mut(|tape| {
             self.forward(network, audio, sources.len(), tape)?;
-            let mut gradient = Box::<Network>::default();
+            let mut gradient = Box::<TrackerNetwork>::default();
             let (outcome, mut map_gradients) = self.backward(network, sources, tape, Some(&mut gradient));
             let stride = weigher_stride.max(1);
             for maps in &mut map_gradients {
@@ -82,7 +84,7 @@ impl Learner {
             }
             self.restart();
             for (step, maps) in map_gradients.iter().enumerate() {
-                self.hear(audio, step)?;
+                self.push_step(audio, step)?;
                 let mut sink = WeigherGradients {
                     weigher: &network.weigher,
                     bins: self.spectra.bins,
@@ -103,17 +105,17 @@ impl Learner {
         self.stream.reset();
     }
 
-    fn hear(&mut self, audio: &Audio, step: usize) -> Result<(), Error> {
+    fn push_step(&mut self, audio: &Audio, step: usize) -> Result<(), Error> {
         let sample = |step: usize| self.config.step_start(step as u64) as usize * audio.channels();
         let samples = audio.samples().get(sample(step)..sample(step + 1));
         self.spectra.start_step();
-        self.spectra.push(samples.ok_or(Error::Steps(step))?)
+        Ok(self.spectra.push(samples.ok_or(Error::Steps(step))?)?)
     }
 
     /// The tape starts with the blank step before the first.
     fn forward(
         &mut self,
-        network: &Network,
+        network: &TrackerNetwork,
         audio: &Audio,
         steps: usize,
         tape: &mut Vec<Activations>,
@@ -124,7 +126,7 @@ impl Learner {
         tape.iter_mut().for_each(|activations| activations.resize(self.grid.len()));
         tape[0].forget();
         for step in 0..steps {
-            self.hear(audio, step)?;
+            self.push_step(audio, step)?;
             let [earlier, own] = tape.get_disjoint_mut([step, step + 1]).expect("two steps");
             self.stream.forward(network, &self.config.receiver, &self.grid, &mut self.spectra, earlier, own);
         }
@@ -134,16 +136,18 @@ impl Learner {
     /// Also returns the gradient of each step's maps, if there is a `gradient` to add to.
     fn backward(
         &self,
-        network: &Network,
+        network: &TrackerNetwork,
         sources: &[Vec<Truth>],
         tape: &[Activations],
-        mut gradient: Option<&mut Network>,
-    ) -> (Outcome, Vec<Vec<Maps>>) {
-        let (mut loss, mut gradients, mut map_gradients) =
-            (Loss::new(&self.grid), Activations::default(), Vec::new());
+        mut gradient: Option<&mut TrackerNetwork>,
+    ) -> (Tally, Vec<Vec<Maps>>) {
+        let mut loss = Loss::new(&self.grid);
+        let mut gradients = Activations::default();
+        let mut map_gradients = Vec::new();
         gradients.resize(self.grid.len());
         for step in (0..sources.len()).rev() {
-            let (earlier, own) = (&tape[step], &tape[step + 1]);
+            let earlier = &tape[step];
+            let own = &tape[step + 1];
             gradients.outputs.fill(Default::default());
             loss.add(Moment::Latest, &sources[step], &own.outputs, &mut gradients.outputs);
             if step > 0 {

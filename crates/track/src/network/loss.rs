@@ -3,7 +3,7 @@
 use soundward_core::{Direction, Truth};
 use soundward_dsp::vector::Lanes;
 
-use super::Outcome;
+use super::Tally;
 use crate::{
     grid::{Grid, Place},
     peaks::{Moment, Peaks, taper},
@@ -27,13 +27,13 @@ pub(super) struct Loss<'a> {
     densities: Vec<f32>,
     /// Negative where the density is not judged.
     targets: Vec<f32>,
-    pub outcome: Outcome,
+    pub outcome: Tally,
 }
 
 impl<'a> Loss<'a> {
     pub fn new(grid: &'a Grid) -> Self {
         let (densities, targets) = (vec![0.0; grid.len()], vec![0.0; grid.len()]);
-        Self { grid, peaks: Peaks::new(grid), densities, targets, outcome: Outcome::default() }
+        Self { grid, peaks: Peaks::new(grid), densities, targets, outcome: Tally::default() }
     }
 
     /// Adds the cross-entropies of one moment's density and confidences, and writes their gradients.
@@ -98,7 +98,8 @@ impl<'a> Loss<'a> {
 /// or its edge would otherwise move.
 fn bump(grid: &Grid, direction: Direction) -> Vec<(usize, f32)> {
     const SHIFTS: usize = 4;
-    let (truth, width) = (grid.place(direction), (BUMP_SPACINGS * grid.spacing_rad).max(LEAST_BUMP_WIDTH));
+    let truth = grid.place(direction);
+    let width = (BUMP_SPACINGS * grid.spacing_rad).max(LEAST_BUMP_WIDTH);
     let points = Vec::from_iter(grid.around(truth, 3.2 * width));
     let shares = |centre: Place| {
         let height =

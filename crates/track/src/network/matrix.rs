@@ -20,7 +20,8 @@ pub(super) fn add_product<const I: usize, const O: usize>(
     outputs: &mut [[Lanes; O]],
 ) {
     dispatch!(Level::new(), simd => {
-        let ((input_tiles, inputs), (output_tiles, outputs)) = (inputs.as_chunks::<TILE>(), outputs.as_chunks_mut());
+        let (input_tiles, inputs) = inputs.as_chunks::<TILE>();
+        let (output_tiles, outputs) = outputs.as_chunks_mut();
         for (inputs, outputs) in input_tiles.iter().zip(output_tiles) {
             add_tile(simd, inputs, matrix, outputs);
         }

@@ -14,6 +14,6 @@ mod tests;
 mod weigher;
 mod weights;
 
-pub use learner::{Learner, Outcome};
+pub use learner::{Learner, Tally};
 pub(crate) use stream::Stream;
-pub use weights::{Network, TensorMut};
+pub use weights::{TensorMut, TrackerNetwork};

@@ -7,7 +7,7 @@ use soundward_dsp::{
 };
 
 use super::{
-    Network,
+    TrackerNetwork,
     detector::{Activations, DetectorInput},
     weigher::{MapSums, Maps},
 };
@@ -49,16 +49,24 @@ impl Stream {
     }
 
     /// Takes a step's spectra, and leaves the network's outputs in `activations`.
-    pub fn advance(&mut self, network: &Network, receiver: &Receiver, grid: &Grid, spectra: &mut Spectra) {
-        let (earlier, mut step) = (std::mem::take(&mut self.activations), std::mem::take(&mut self.spare));
+    pub fn advance(
+        &mut self,
+        network: &TrackerNetwork,
+        receiver: &Receiver,
+        grid: &Grid,
+        spectra: &mut Spectra,
+    ) {
+        let earlier = std::mem::take(&mut self.activations);
+        let mut step = std::mem::take(&mut self.spare);
         self.forward(network, receiver, grid, spectra, &earlier, &mut step);
-        (self.activations, self.spare) = (step, earlier);
+        self.activations = step;
+        self.spare = earlier;
     }
 
     /// The same with the caller's activations.
     pub(super) fn forward(
         &mut self,
-        network: &Network,
+        network: &TrackerNetwork,
         receiver: &Receiver,
         grid: &Grid,
         spectra: &mut Spectra,

@@ -3,7 +3,7 @@
 use rand::Rng;
 use soundward_core::{Audio, Direction, MicArray, Truth, seeded};
 
-use super::{Learner, Network};
+use super::{Learner, TrackerNetwork};
 use crate::TrackerConfig;
 
 /// Bursts of noise that reach three microphones one sample after another.
@@ -21,9 +21,10 @@ fn every_tensors_gradient_matches_finite_differences() {
     let array = MicArray::new(vec![[0.0; 3], [0.04, 0.0, 0.0], [0.0, 0.05, 0.0]]).unwrap();
     let mut learner = Learner::new(TrackerConfig::new(array, 16_000)).unwrap();
     let source = Truth { direction: Direction::from_degrees(60.0, 10.0), is_required: true };
-    let (audio, sources) = (clip(4), vec![vec![source]; 4]);
+    let audio = clip(4);
+    let sources = vec![vec![source]; 4];
     let mut random = seeded(0, "weights", 0);
-    let mut network = Network::random(|| random.random_range(-1.0..1.0));
+    let mut network = TrackerNetwork::random(|| random.random_range(-1.0..1.0));
     // With densities this low there are no peaks and no known sources, which have no gradient.
     network.detector.output_bias[0].0[..4].fill(-7.0);
     let mut gradient = learner.learn(&network, &audio, &sources, 1).unwrap().1;

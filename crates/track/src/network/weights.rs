@@ -8,12 +8,12 @@ use crate::Error;
 
 /// The weights of the tracker's network.
 #[derive(Clone, Default)]
-pub struct Network {
+pub struct TrackerNetwork {
     pub(super) weigher: Weigher,
     pub(super) detector: Detector,
 }
 
-/// One of a [`Network`]'s tensors.
+/// One of a [`TrackerNetwork`]'s tensors.
 #[derive(Debug)]
 pub struct TensorMut<'a> {
     /// Its name in a model file.
@@ -24,13 +24,13 @@ pub struct TensorMut<'a> {
     pub values: &'a mut [f32],
 }
 
-impl std::fmt::Debug for Network {
+impl std::fmt::Debug for TrackerNetwork {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.debug_struct("Network").finish_non_exhaustive()
+        formatter.debug_struct("TrackerNetwork").finish_non_exhaustive()
     }
 }
 
-impl Network {
+impl TrackerNetwork {
     /// The kind in its model file's header.
     pub const KIND: &str = "tracker";
     /// The model file of [`built_in`](Self::built_in).
@@ -38,8 +38,10 @@ impl Network {
 
     /// The weights that the tracker has by default.
     pub fn built_in() -> Arc<Self> {
-        static WEIGHTS: LazyLock<Arc<Network>> = LazyLock::new(|| {
-            Network::from_bytes(Network::BUILT_IN_FILE).expect("the built-in weights fit").into()
+        static WEIGHTS: LazyLock<Arc<TrackerNetwork>> = LazyLock::new(|| {
+            TrackerNetwork::from_bytes(TrackerNetwork::BUILT_IN_FILE)
+                .expect("the built-in weights fit")
+                .into()
         });
         WEIGHTS.clone()
     }

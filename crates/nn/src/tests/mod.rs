@@ -1,0 +1,3 @@
+mod candle_nn;
+mod fit;
+mod references;
