@@ -11,14 +11,14 @@ from pathlib import Path
 from score import score
 
 PUBLISHED = {
-    "quiet": 0.4,
+    "quiet": 0.9,
     "moving": 0.2,
-    "mismeasured": 0.7,
-    "meeting": 1.5,
-    "overlap": 2.6,
-    "everyday": 3.1,
-    "noisy": 9.0,
-    "fan": 2.6,
+    "mismeasured": 0.2,
+    "meeting": 2.4,
+    "overlap": 2.2,
+    "everyday": 1.9,
+    "noisy": 7.4,
+    "fan": 2.5,
     "aira_chamber": 1.7,
     "aira_chamber_as_published": 5.0,
     "aira_lab": 5.2,

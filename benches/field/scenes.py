@@ -39,7 +39,7 @@ class Scene:
         self, sounds: Path, seed: list[int], shape: int, seconds: int = SECONDS, size_error: float = 0
     ) -> None:
         self.random = random = np.random.default_rng(seed)
-        np.random.seed(random.integers(2**31))
+        pra.random.seed(int(random.integers(2**31)))
         self.sounds, self.samples = sounds, seconds * RATE
         tetrahedron = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]]) * 0.035
         shapes = [
