@@ -94,10 +94,10 @@ impl SalsaImport {
         variant: SalsaVariant,
         features: &Config,
     ) -> Result<Vec<String>, RunError> {
-        let shown = |keys: &[&str]| keys.iter().find_map(|&key| checkpoint.settings.get(key));
+        let shown = |key: &str| checkpoint.settings.get(key);
         let mut assumed = Vec::new();
-        let mut check = |name: &str, other_name: &str, used: &str, is_given: bool| {
-            match shown(&[name, other_name]) {
+        let mut check = |name: &str, found: Option<&String>, used: &str, is_given: bool| {
+            match found {
                 Some(found) if found != used => {
                     let reason = format!(
                         "it was trained with `{name}: {found}`, not `{used}`: say so with the setting `{name}`"
@@ -114,11 +114,16 @@ impl SalsaImport {
             FrequencyPooling::MeanPlusMax => "avg_max",
             _ => "avg",
         };
-        check("freq_pool", "freq_pool", pooling, self.freq_pool.is_some())?;
+        check("freq_pool", shown("freq_pool"), pooling, self.freq_pool.is_some())?;
         let outputs = if variant.is_accdoa { "accdoa" } else { "reg_xyz" };
-        check("output_format", "doa_format", outputs, self.output_format_is_accdoa.is_some())?;
+        check(
+            "output_format",
+            shown("output_format").or(shown("doa_format")),
+            outputs,
+            self.output_format_is_accdoa.is_some(),
+        )?;
 
-        if let Some(decoder) = shown(&["decoder_type"]).filter(|decoder| *decoder != "bigru") {
+        if let Some(decoder) = shown("decoder_type").filter(|decoder| *decoder != "bigru") {
             return Err(RunError::refused(
                 &self.weights,
                 format!("its decoder is `{decoder}`, and only `bigru` is supported"),
@@ -133,7 +138,7 @@ impl SalsaImport {
             ("hop_len", features.hop as f64),
         ];
         for (name, used) in numbers {
-            if let Some(found) = shown(&[name]).filter(|found| found.parse() != Ok(used)) {
+            if let Some(found) = shown(name).filter(|found| found.parse() != Ok(used)) {
                 return Err(RunError::refused(
                     &self.weights,
                     format!("it was trained with `{name}: {found}`, and this model would have {used}"),
@@ -141,7 +146,7 @@ impl SalsaImport {
             }
         }
         let other_kind = if features.kind == Kind::Lite { "salsa_ipd" } else { "salsa_lite" };
-        if shown(&["feature_type"]).is_some_and(|found| found == other_kind) {
+        if shown("feature_type").is_some_and(|found| found == other_kind) {
             let reason = format!("it was trained on `{other_kind}`: say so with the setting `features`");
             return Err(RunError::refused(&self.weights, reason));
         }

@@ -7,6 +7,7 @@ mod features;
 mod figures;
 mod import;
 mod method;
+mod plans;
 mod recording;
 mod rendering;
 mod score;

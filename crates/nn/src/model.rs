@@ -2,7 +2,6 @@
 
 use std::{fmt::Debug, ops::Deref, path::Path};
 
-use candle_core::Device;
 use candle_nn::VarBuilder;
 use serde::{Serialize, de::DeserializeOwned};
 use soundward_core::{Fingerprint, Fingerprinter};
@@ -60,6 +59,7 @@ pub trait Architecture: Clone + Debug + Send + Sync {
 pub struct Model<A> {
     network: A,
     weights: Weights,
+    processor: Processor,
 }
 
 impl<A: Architecture> Model<A> {
@@ -68,14 +68,14 @@ impl<A: Architecture> Model<A> {
 
     /// Joins a blueprint with weights that fit it exactly.
     pub fn new(blueprint: A::Blueprint, weights: Weights) -> Result<Self, A::Error> {
-        Self::build(blueprint, weights, Device::Cpu)
+        Self::build(blueprint, weights, Processor::Cpu)
     }
 
-    fn build(blueprint: A::Blueprint, weights: Weights, device: Device) -> Result<Self, A::Error> {
-        let builder = Builder::loading(weights.clone(), device);
+    fn build(blueprint: A::Blueprint, weights: Weights, processor: Processor) -> Result<Self, A::Error> {
+        let builder = Builder::loading(weights.clone(), processor.device()?);
         let network = A::build(blueprint, &builder)?;
         builder.finish()?;
-        Ok(Self { network, weights })
+        Ok(Self { network, weights, processor })
     }
 
     /// The model that comes with the crate.
@@ -104,7 +104,10 @@ impl<A: Architecture> Model<A> {
 
     /// The same model on another processor.
     pub fn on(self, processor: Processor) -> Result<Self, A::Error> {
-        Self::build(self.blueprint().clone(), self.weights, processor.device()?)
+        if processor == self.processor {
+            return Ok(self);
+        }
+        Self::build(self.blueprint().clone(), self.weights, processor)
     }
 
     /// Its settings.

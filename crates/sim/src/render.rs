@@ -7,6 +7,7 @@ use crate::{
     Acoustics, Error, Room,
     diffuse::{DiffuseField, Noise},
     room::Arrival,
+    signals::convolved_to_length,
 };
 
 /// Places sounds in rooms, as one receiver hears them. Signals are a `Vec` per channel.
@@ -111,7 +112,7 @@ impl Renderer {
         } else {
             acoustics.colour_echoes(&mut response, self.waves.sample_rate_hz());
         }
-        let mut output = convolved(sound, &response);
+        let mut output = with_whole_tail(sound, &response);
         if !still {
             // Only the early response moves: the tail is the same everywhere.
             add_moving(sound, &self.fade, &mut output, |frame| {
@@ -125,7 +126,7 @@ impl Renderer {
 
     /// Only the diffuse tail of a sound.
     pub(crate) fn reverberation(&self, room: &Room, sound: &[f32], random: &mut Random) -> Vec<Vec<f32>> {
-        convolved(sound, &self.tail(room, 1.0, random))
+        with_whole_tail(sound, &self.tail(room, 1.0, random))
     }
 
     /// `response` may hold the tail, which is coloured with the other echoes.
@@ -250,8 +251,6 @@ pub fn add_moving(
     }
 }
 
-fn convolved(sound: &[f32], response: &[Vec<f32>]) -> Vec<Vec<f32>> {
-    let mut output = vec![vec![0.0; sound.len() + response[0].len() - 1]; response.len()];
-    Convolver::new(sound, response[0].len()).add_each_to(response, &mut output, 0);
-    output
+fn with_whole_tail(sound: &[f32], response: &[Vec<f32>]) -> Vec<Vec<f32>> {
+    convolved_to_length(sound, response, sound.len() + response[0].len() - 1)
 }

@@ -57,7 +57,11 @@ pub fn convolved(sound: &[f32], response: &[f32]) -> Vec<f32> {
 
 /// A sound through each channel's response, cut to the sound's length.
 pub fn through_responses(sound: &[f32], responses: &[Vec<f32>]) -> Vec<Vec<f32>> {
-    let mut channels = vec![vec![0.0; sound.len()]; responses.len()];
+    convolved_to_length(sound, responses, sound.len())
+}
+
+pub(crate) fn convolved_to_length(sound: &[f32], responses: &[Vec<f32>], length: usize) -> Vec<Vec<f32>> {
+    let mut channels = vec![vec![0.0; length]; responses.len()];
     Convolver::new(sound, responses.first().map_or(1, Vec::len)).add_each_to(responses, &mut channels, 0);
     channels
 }

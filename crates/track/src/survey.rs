@@ -32,7 +32,7 @@ pub(crate) struct Survey {
 impl Survey {
     pub fn new(config: &TrackerConfig) -> Self {
         let size = config.window();
-        let bins = config.window() / 2;
+        let bins = size / 2;
         Self {
             spectrum: Spectrum::new(&window::hann(size), size, 0..bins, 1),
             powers: vec![Lanes::default(); bins.div_ceil(LANES)],

@@ -1,5 +1,4 @@
 use std::{
-    collections::{HashMap, hash_map::Entry},
     path::{Path, PathBuf},
     sync::{Mutex, PoisonError},
 };
@@ -16,7 +15,10 @@ use soundward_salsa::{
 use super::Features;
 use crate::{
     RunError,
-    calls::recording::{expect_channels, pass_on_warnings},
+    calls::{
+        plans::Plans,
+        recording::{expect_channels, pass_on_warnings},
+    },
 };
 
 /// Streams each recording's features into its file.
@@ -30,7 +32,7 @@ pub(super) struct SalsaFiles {
     config: salsa::Config,
     array: Option<MicArray>,
     /// By the number of microphones.
-    planned: Mutex<HashMap<usize, Salsa>>,
+    planned: Plans<usize, Salsa>,
     scaler_path: Option<PathBuf>,
     /// The statistics of all recordings so far, with their settings.
     total: Mutex<Option<(salsa::Config, ScalerFit)>>,
@@ -47,7 +49,7 @@ impl Extractor {
                 let files = SalsaFiles {
                     config,
                     array,
-                    planned: Mutex::default(),
+                    planned: Plans::new(),
                     scaler_path: scaler.clone(),
                     total: Mutex::default(),
                 };
@@ -113,7 +115,10 @@ impl SalsaFiles {
     fn extract(&self, reader: &mut AudioReader, out: Option<&Path>) -> Result<(), RunError> {
         let array = self.array.as_ref();
         expect_channels(reader, "the array", array.map_or(reader.channels(), MicArray::stream_channels))?;
-        let mut salsa = self.planned_for(array.map_or(reader.channels(), |array| array.channels().len()))?;
+        let microphones = array.map_or(reader.channels(), |array| array.channels().len());
+        let mut salsa = self
+            .planned
+            .get(microphones, || Salsa::new(salsa::Config { microphones, ..self.config.clone() }))?;
         let config = salsa.config().clone();
         let frames = config.frames(length(reader, config.sample_rate_hz, salsa.latency())?);
         let create =
@@ -140,15 +145,6 @@ impl SalsaFiles {
             (total, fit) => *total = fit.map(|fit| (config, fit)),
         }
         Ok(())
-    }
-
-    fn planned_for(&self, microphones: usize) -> Result<Salsa, RunError> {
-        Ok(match self.planned.lock().unwrap_or_else(PoisonError::into_inner).entry(microphones) {
-            Entry::Occupied(known) => known.get().clone(),
-            Entry::Vacant(place) => {
-                place.insert(Salsa::new(salsa::Config { microphones, ..self.config.clone() })?).clone()
-            }
-        })
     }
 }
 

@@ -7,11 +7,7 @@ mod rows;
 mod settings;
 mod stream;
 
-use std::{
-    collections::{HashMap, hash_map::Entry},
-    path::Path,
-    sync::{Mutex, PoisonError},
-};
+use std::path::Path;
 
 pub use evaluate::Evaluated;
 use fuma::FromFuma;
@@ -25,7 +21,7 @@ use soundward_nn::Architecture;
 use soundward_track::{Tracker, TrackerConfig};
 pub use stream::{Block, Located};
 
-use crate::RunError;
+use crate::{RunError, calls::plans::Plans};
 
 /// Any way of locating sounds, with its settings. One method can serve many recordings and threads.
 ///
@@ -46,8 +42,8 @@ pub struct Method {
 enum Engine {
     Tracker {
         receiver: Receiver,
-        /// By sample rate. Planning one takes longer than a short file does.
-        planned: Mutex<HashMap<u32, Tracker>>,
+        /// By sample rate.
+        planned: Plans<u32, Tracker>,
     },
     Crnn(Box<Crnn>, Detection),
     Ears(Box<soundward_ears::Model>, Vec<(f64, Orientation)>),
@@ -84,7 +80,7 @@ impl Method {
             AnyModel::Elevation(model) => Engine::Elevation(model.on(settings.device)?.into()),
             AnyModel::Tracker(_) => {
                 let receiver = open_receiver(settings.array.as_deref(), settings.hrtf.as_deref(), notify)?;
-                Engine::Tracker { receiver: receiver.ok_or(RunError::NoReceiver)?, planned: Mutex::default() }
+                Engine::Tracker { receiver: receiver.ok_or(RunError::NoReceiver)?, planned: Plans::new() }
             }
         };
         Ok(Self { settings, model, engine })
@@ -132,15 +128,9 @@ impl Method {
         }
         Ok(match &self.engine {
             Engine::Tracker { receiver, planned } => {
-                let tracker =
-                    match planned.lock().unwrap_or_else(PoisonError::into_inner).entry(sample_rate_hz) {
-                        Entry::Occupied(known) => known.get().clone(),
-                        Entry::Vacant(place) => {
-                            let config =
-                                self.tracker_config(TrackerConfig::new(receiver.clone(), sample_rate_hz));
-                            place.insert(Tracker::new(config)?).clone()
-                        }
-                    };
+                let tracker = planned.get(sample_rate_hz, || {
+                    Tracker::new(self.tracker_config(TrackerConfig::new(receiver.clone(), sample_rate_hz)))
+                })?;
                 if is_marked_fuma || self.settings.array.as_deref().is_some_and(is_fuma) {
                     Box::new(FromFuma::new(tracker))
                 } else {

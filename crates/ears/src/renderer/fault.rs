@@ -132,7 +132,7 @@ pub(super) fn name(
     faults
 }
 
-/// The fewest of the usual faults that phasor the intended direction into the one found.
+/// The fewest of the usual faults that turn the intended direction into the one found.
 fn misplacement(
     found: Direction,
     intended: Direction,

@@ -171,13 +171,8 @@ impl AudioReader {
             return microphones.readers().try_fold(u64::MAX, |least, reader| Ok(least.min(reader.frames()?)));
         }
         let mut copy = Self::open_with(&self.name, self.raw)?;
-        if let Source::Recording(recording) = &mut copy.source
-            && let Some(declared) = recording.likely_frames()
-            && !recording.approach(declared.saturating_sub(1)).unwrap_or(false)
-        {
-            copy = Self::open_with(&self.name, self.raw)?;
-        }
-        match copy.skip_to_end() {
+        let last_frame = copy.likely_frames().saturating_sub(1);
+        match copy.approach(last_frame).and_then(|()| copy.skip_to_end()) {
             Err(error) if copy.position() == 0 || matches!(error.cause, Cause::System(_)) => Err(error),
             _ => Ok(copy.position()),
         }
@@ -290,15 +285,11 @@ impl AudioReader {
     fn read_range(&mut self, start: u64, frames: u64) -> Result<Audio, Error> {
         let Format { channels, sample_rate_hz, .. } = self.format();
         let end = start.saturating_add(frames);
-        let mut likely_frames = 0;
-        if let Source::Recording(recording) = &mut self.source {
+        if let Source::Recording(recording) = &self.source {
             in_file(&self.name, || recording.check_size())?;
-            likely_frames = recording.likely_frames().unwrap_or(0).saturating_sub(start).min(frames);
-            if !in_file(&self.name, || recording.approach(start))? {
-                // Symphonia's search fails when it lands in the last packet.
-                *self = Self::open_with(&self.name, self.raw)?;
-            }
         }
+        let likely_frames = self.likely_frames().saturating_sub(start).min(frames);
+        self.approach(start)?;
         let likely_samples = likely_frames.saturating_mul(channels as u64);
         self.check_held(likely_samples)?;
         let mut samples = soundward_dsp::zeroed(likely_samples.min(MAX_RESERVED_SAMPLES) as usize);
@@ -314,6 +305,26 @@ impl AudioReader {
             self.check_held(samples.len() as u64)?;
         }
         in_file(&self.name, || Ok(Audio::new(samples, channels, sample_rate_hz)?))
+    }
+
+    /// A guess at the length, or 0.
+    fn likely_frames(&self) -> u64 {
+        if let Source::Recording(recording) = &self.source {
+            recording.likely_frames().unwrap_or(0)
+        } else {
+            0
+        }
+    }
+
+    /// Moves toward `frame` as far as is quicker than reading.
+    fn approach(&mut self, frame: u64) -> Result<(), Error> {
+        if let Source::Recording(recording) = &mut self.source
+            && !in_file(&self.name, || recording.approach(frame))?
+        {
+            // Symphonia's search fails when it lands in the last packet.
+            *self = Self::open_with(&self.name, self.raw)?;
+        }
+        Ok(())
     }
 
     fn check_held(&self, samples: u64) -> Result<(), Error> {

@@ -112,7 +112,7 @@ impl HeadFrames {
         while batch.elevations_deg.len() < count {
             let next = first + batch.elevations_deg.len();
             let epoch = next / size;
-            let draw = if self.config.augment { next / size } else { 0 };
+            let draw = if self.config.augment { epoch } else { 0 };
             let frames = self.frames.get(draw, || {
                 self.renderer.frames(
                     &self.cues,

@@ -11,7 +11,7 @@ use super::{
     measured::{Curve, POINT_HZ},
     scene::{DRY, INTERFERER, SIGNALS, SLOPE, TAILS},
 };
-use crate::Span;
+use crate::{Span, config::gain};
 
 /// Something that a share of the clips have, at a level relative to the direct sound.
 struct Ingredient {
@@ -51,11 +51,7 @@ const LOW_PASS_NEPERS: f32 = 8.0;
 
 impl Ingredient {
     fn draw_gain(&self, random: &mut Random) -> f32 {
-        if random.random_bool(self.share.into()) {
-            10f32.powf(self.level_db.draw(random) / 20.0)
-        } else {
-            0.0
-        }
+        if random.random_bool(self.share.into()) { gain(self.level_db.draw(random)) } else { 0.0 }
     }
 }
 

@@ -72,17 +72,17 @@ impl Rig {
         if !(1..=MAX_SCENE_FRAMES).contains(&steps) {
             return Err(Error::Length(steps));
         }
-        let mut stage = Stage::new(self, steps + LEAD_IN_STEPS, random);
-        let mut noise_db = stage.add_noise(random);
+        let mut draft = Draft::new(self, steps + LEAD_IN_STEPS, random);
+        let mut noise_db = draft.add_noise(random);
         let count =
             [0, 1, 1, 1, 1, 1, 1, 2, 2, 2, 2, 2, 2, 3, 3, 3, 3, 4, 4][random.random_range(0..19u32) as usize];
-        for spans in sources::spans(count, stage.steps(), random) {
-            let mut sound = sources::sound(sounds, stage.steps(), random)?;
+        for spans in sources::spans(count, draft.steps(), random) {
+            let mut sound = sources::sound(sounds, draft.steps(), random)?;
             sources::gate(&mut sound, &spans, random);
-            stage.add_source(&sound, noise_db, random)?;
+            draft.add_source(&sound, noise_db, random)?;
         }
         if random.random_bool(0.15) {
-            noise_db = noise_db.max(stage.add_babble(sounds, random)?);
+            noise_db = noise_db.max(draft.add_babble(sounds, random)?);
         }
         let machines = if random.random_bool(if count == 0 { 0.65 } else { 0.35 }) {
             random.random_range(1..=4u32).div_ceil(3)
@@ -90,9 +90,9 @@ impl Rig {
             0
         };
         for _ in 0..machines {
-            stage.add_machine(noise_db, random)?;
+            draft.add_machine(noise_db, random)?;
         }
-        stage.record(random)
+        draft.record(random)
     }
 
     fn aperture_m(&self) -> f32 {
@@ -101,7 +101,7 @@ impl Rig {
 }
 
 /// A scene in the making. Levels are in decibels over a usual source's, at the microphones.
-struct Stage<'a> {
+struct Draft<'a> {
     rig: &'a Rig,
     room: Room,
     acoustics: Acoustics,
@@ -110,7 +110,7 @@ struct Stage<'a> {
     taken: Vec<Direction>,
 }
 
-impl<'a> Stage<'a> {
+impl<'a> Draft<'a> {
     fn new(rig: &'a Rig, steps: usize, random: &mut Random) -> Self {
         let is_hall = random.random_bool(0.1) || rig.aperture_m() > 0.7;
         let (sides_m, heights_m) =

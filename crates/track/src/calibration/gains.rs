@@ -1,4 +1,4 @@
-//! Learns the microphones' gains: in free air, all push_step a distant source equally loud.
+//! Learns the microphones' gains: in free air, all hear a distant source equally loud.
 
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 use soundward_core::Receiver;

@@ -24,11 +24,7 @@ pub struct TensorMut<'a> {
     pub values: &'a mut [f32],
 }
 
-impl std::fmt::Debug for TrackerNetwork {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.debug_struct("TrackerNetwork").finish_non_exhaustive()
-    }
-}
+soundward_core::brief_debug!(TrackerNetwork);
 
 impl TrackerNetwork {
     /// The kind in its model file's header.
