@@ -36,6 +36,9 @@ fn no_command_replaces_a_file_of_another_kind() {
             assert_eq!(folder.read(name), precious, "{command}");
         }
     }
+    folder.write("set/dev-train.json", "{\"mine\": 1}");
+    folder.refuses("simulate --array tau --sounds sounds --scenes 1 --seconds 1 --out set", "dev-train.json");
+    assert_eq!(folder.read("set/dev-train.json"), b"{\"mine\": 1}");
     folder.write("model.safetensors", stored("v1-compact.safetensors"));
     folder.refuses(&format!("{LOCATE} ears.wav --out model.safetensors"), "model.safetensors");
     for _ in 0..2 {

@@ -2,13 +2,22 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::Value;
-use soundward_core::{Fingerprint, PendingFile};
+use soundward_core::{FileKind, Fingerprint, PendingFile};
 
 use super::{
     AUDIO_FOLDER, CLASSES_FILE, LABEL_FOLDER, SimulatedReceiver, Split, classes_of_labels, settings_path,
     simulated_receiver,
 };
-use crate::{Batch, Error, Inheritance, Job, Origin, error::in_file};
+use crate::{Batch, Error, Inheritance, Job, Origin, error::in_file, write_file};
+
+const SETTINGS_FILE: FileKind = FileKind {
+    name: "a simulated set's settings",
+    recognises: |path, _| {
+        let settings =
+            std::fs::read(path).ok().and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
+        settings.is_some_and(|settings| settings.get("array").is_some())
+    },
+};
 
 /// Writes one split of a data set, with its classes and its settings.
 #[derive(Clone, Debug)]
@@ -64,7 +73,7 @@ impl DatasetWriter {
         // With the contents as the request, other sounds under the same name are refused and replace no scene.
         let origin = Origin { request: contents.to_string().into(), contents, source: String::new() };
         let batch = Batch::open(&self.root, &record, origin, &inheritance, jobs)?;
-        in_file(&path, || Ok(PendingFile::write(&path, text.as_bytes())?))?;
+        write_file(SETTINGS_FILE, &path, text.as_bytes())?;
         let path = self.root.join(CLASSES_FILE);
         in_file(&path, || Ok(PendingFile::write(&path, (classes.join("\n") + "\n").as_bytes())?))?;
         Ok(batch)
